@@ -1,0 +1,1 @@
+"""Medical imaging methods on Keras, from raw scans to a served model."""

@@ -1,0 +1,1 @@
+"""What users bring: volumes, pictures, tables, face tracks and cohorts."""

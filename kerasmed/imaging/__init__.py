@@ -1,0 +1,1 @@
+"""Geometry and intensity: orient, resample, register and scale."""

@@ -1,0 +1,1 @@
+"""Losses that only training needs, and blocks made of stock Keras layers."""

@@ -1,0 +1,1 @@
+"""Functional builders, one file a network."""

@@ -1,0 +1,1 @@
+"""Mix-up and augmentation for tf.data."""

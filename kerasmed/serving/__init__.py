@@ -1,0 +1,1 @@
+"""Export, local prediction and the TF Serving client."""

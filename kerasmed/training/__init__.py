@@ -1,0 +1,1 @@
+"""The road that every task takes, from a cohort to an exported model."""
