@@ -6,12 +6,27 @@ from pathlib import Path
 
 
 @dataclass(frozen=True)
+class Origin:
+    """What a scan's header or sidecar says of it; empty where unknown. For matching, never for output."""
+
+    modality: str = ""  # as DICOM codes it: "PT", "MR", "CT"
+    patient: str = ""
+    accession: str = ""
+    study: str = ""
+    date: str = ""  # YYYYMMDD
+    description: str = ""
+    scanner: str = ""
+
+
+@dataclass(frozen=True)
 class Source:
     """One scan, picture or recording on disk."""
 
     id: str  # distinct among the sources found together, and safe as a file name
     path: Path  # the file or folder, as messages name it
     files: tuple[Path, ...]  # every file whose bytes decide what is read: slices, a pair's halves, a sidecar
+    origin: Origin = field(default=Origin(), repr=False, compare=False)
+    note: str = field(default="", compare=False)  # for the user, where this scan was chosen over others
 
     @classmethod
     def of_file(cls, path: Path) -> "Source":
@@ -32,3 +47,12 @@ class Case:
     @property
     def source(self) -> Source:
         return self.sources[0]
+
+
+@dataclass
+class Cohort:
+    """The cases that a table and a folder gave, and what the user should hear about the rest."""
+
+    cases: list[Case]
+    problems: list[str] = field(default_factory=list)  # each must be fixed before training
+    notes: list[str] = field(default_factory=list)

@@ -1,0 +1,298 @@
+"""Joining a table's rows to the scans in a folder."""
+
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from kerasmed.data.cases import Case, Cohort, Source
+from kerasmed.data.columns import Columns
+from kerasmed.data.labels import date_readings, parse_sex
+from kerasmed.data.sources import distinct_ids, find_sources, fold, name_parts, usable
+from kerasmed.data.tables import Role, Row, Table, read_table
+from kerasmed.errors import InputError
+
+HEADINGS = {
+    "patient": (
+        *("patient", "patient_id", "participant_id", "participant", "subject", "subject_id", "id", "MRID", "PTID"),
+        *("patient_no", "patient_number", "MRN", "case", "case_id", "환자", "환자번호", "환자 ID", "등록번호"),
+    ),
+    "scan": ("scan", "scan_id", "image_id", "session", "session_id", "accession", "accession_number", "accession_no"),
+    "path": ("path", "file", "file_name", "file_path", "image", "image_path", "scan_path", "folder", "파일", "경로"),
+    "date": ("study_date", "scan_date", "exam_date", "acquisition_date", "검사일"),
+    "site": ("site", "site_id", "centre", "center", "hospital", "institution", "병원"),
+    "sex": ("sex", "gender", "성별"),
+}
+UNKNOWN = ("", "n/a", "na", "nan", "unknown", "-", "?")
+PLACEHOLDER = r"anon(ymous|ymi[sz]ed)?|unknown|none|removed|0+|x+"
+
+
+def read_cohort(
+    data: Path,
+    table: Path,
+    *,
+    label_names: Sequence[str],
+    parse_label: Callable[[str], str | float],
+    modality: str | None,
+    columns: Columns,
+    encoding: str = "utf-8",
+) -> Cohort:
+    """Read a labelled cohort. Faults in rows are collected in `problems`, so that one run names them all."""
+    roles = {name: Role(names, getattr(columns, name)) for name, names in HEADINGS.items()}
+    sheet = read_table(table, roles | {"label": Role(label_names, columns.label, required=True)}, encoding=encoding)
+    if not {"patient", "scan", "path"} & sheet.columns.keys():
+        raise InputError(f"{table}: no column names the patients or the scans. Name one with --columns.patient.")
+    scans = _Scans(data, sheet, modality)
+    cohort = Cohort([], list(sheet.problems))
+    rows_of: dict[Path, list[tuple[Row, Case]]] = defaultdict(list)
+    for row in sheet.rows:
+        label = source = None
+        try:
+            if not row["label"]:
+                raise ValueError("the cell is empty. Fill it in, or remove the row.")
+            label = parse_label(row["label"])
+        except ValueError as error:
+            cohort.problems.append(f"{sheet.where(row, 'label')}: {error}")
+        try:
+            source = scans.find(row)
+        except InputError as error:
+            cohort.problems.append(str(error))
+        if source:
+            patient = row["patient"] or _bids_entity("sub", source) or row["scan"] or scans.name_of(source)
+            case = Case(source.id, patient, (source,), label=label, traits=_traits(row, source))
+            rows_of[source.files[0].resolve()].append((row, case))
+    for rows in rows_of.values():
+        _add_case(cohort, sheet, rows)
+    cohort.notes += sorted({case.source.note for case in cohort.cases} - {""})
+    if "patient" not in sheet.columns:
+        cohort.notes.append("The table has no patient column: add one if any patient has several scans.")
+    if left := [str(source.path) for source in scans.all if source.files[0].resolve() not in scans.claimed]:
+        cohort.notes.append(f"Scans with no row in {table.name}, left out ({len(left)}): {', '.join(left)}.")
+    _join_patients(cohort, scans.placeholders)
+    cohort.cases = _in_order(cohort.cases)
+    return cohort
+
+
+class _Scans:
+    """The scans of a folder, looked up as a table's rows name them."""
+
+    def __init__(self, data: Path, sheet: Table, modality: str | None) -> None:
+        self.data, self.sheet, self.modality = data, sheet, modality
+        self.claimed: set[Path] = set()
+        try:
+            self.all = find_sources(data, modality=modality)
+        except InputError:
+            if "path" not in sheet.columns or not data.is_dir():  # paths may lead elsewhere
+                raise
+            self.all = []
+        ids = Counter(source.origin.patient for source in self.all if source.origin.patient)
+        patients = {fold(row["patient"]) for row in sheet.rows}
+        everywhere = len(ids) == 1 and ids.total() > 1 and len(patients) > 1
+        self.placeholders = {id for id in ids if everywhere or re.fullmatch(PLACEHOLDER, fold(id))}
+        self.scan_uses = Counter(scan for _, scan in {(fold(r["patient"]), fold(r["scan"])) for r in sheet.rows})
+        self.by_patient: dict[str, list[Source]] = defaultdict(list)
+        self.by_scan: dict[str, list[Source]] = defaultdict(list)
+        self.by_path: dict[str, list[Source]] = defaultdict(list)
+        self.owners: dict[Source, set[str]] = {}
+        for source in self.all:
+            self._index(source, patients - {""})
+
+    def _index(self, source: Source, patients: set[str]) -> None:
+        parts, origin = [fold(part) for part in name_parts(source, self.data)], source.origin
+        header = "" if origin.patient in self.placeholders else fold(origin.patient)
+        named = {next((name for name in _names_in(part) if name in patients), "") for part in parts} - {""}
+        stated = {header, fold(origin.accession)} & patients
+        # Exports number their series folders, so a bare number gives way to the header.
+        self.owners[source] = stated & named or stated | {name for name in named if not (stated and name.isdigit())}
+        for patient in self.owners[source]:
+            self.by_patient[patient].append(source)
+        session = fold(_bids_entity("ses", source))
+        names = {name for part in parts for name in _names_in(part)}
+        for name in names | {fold(origin.accession), session, session.removeprefix("ses-")}:
+            self.by_scan[name].append(source)
+        for start in range(len(parts)):
+            for name in {parts[-1], fold(source.path.name)}:
+                self.by_path["/".join([*parts[start:-1], name])].append(source)
+
+    def name_of(self, source: Source) -> str:
+        return next(
+            (known.id for known in self.by_path[fold(source.path.name)] if known.path == source.path), source.id
+        )
+
+    def find(self, row: Row) -> Source:
+        role = "path" if row["path"] else "patient" if "patient" in self.sheet.columns else "scan"
+        for needed in {role, "patient"} & self.sheet.columns.keys() or {"path"}:
+            if not row[needed]:
+                raise InputError(f"{self.sheet.where(row, needed)}: the cell is empty. Fill it in, or remove the row.")
+        where = self.sheet.where(row, role)
+        found = self._at_path(row) if row["path"] else self._of_identifier(row)
+        if not found:
+            name = " ".join(f'"{row[key]}"' for key in dict.fromkeys([role, "scan"]) if row[key])
+            raise InputError(f"{where}: no scan for {name} in {self.data}. {self._hint(row[role])}")
+        if not row["path"] or len(found) > 1:
+            found = self._on_date(row, found)
+        chosen = self._choose(row[role], found)
+        self.claimed |= {source.files[0].resolve() for source in chosen}
+        if len(chosen) > 1:
+            raise InputError(
+                f'{where}: "{row[role]}" fits {len(chosen)} scans: {", ".join(str(s.path) for s in chosen)}.'
+                " Name the one to use in a path column, or tell them apart in a scan or study date column."
+            )
+        if not row["path"] and len(owners := self.owners[chosen[0]] | {fold(row["patient"])} - {""}) > 1:
+            raise InputError(
+                f"{where}: the name and header of {chosen[0].path} fit patients {' and '.join(sorted(owners))}."
+                " Check whose scan it is, and name it in a path column."
+            )
+        return chosen[0]
+
+    def _at_path(self, row: Row) -> list[Source]:
+        cell = row["path"].replace("\\", "/")
+        for folder in (self.data, self.sheet.path.parent):
+            if os.path.lexists(path := folder / os.path.expanduser(cell)):  # noqa: PTH111 (Path's raises on "~x")
+                try:
+                    found = find_sources(path, modality=self.modality)
+                except InputError as error:
+                    raise InputError(f"{self.sheet.where(row, 'path')}: {error}") from error
+                return [s for s in found if s in self._same(found, self.by_scan[fold(row["scan"])])] or found
+        return self.by_path[fold(cell).removeprefix("./").rstrip("/")]
+
+    @staticmethod
+    def _same(sources: list[Source], others: list[Source]) -> list[Source]:
+        return [source for source in sources if any(source.files == other.files for other in others)]
+
+    def _of_identifier(self, row: Row) -> list[Source]:
+        own, scan = self.by_patient[fold(row["patient"])], fold(row["scan"])
+        if not scan:
+            return own
+        if both := [source for source in own if source in self.by_scan[scan]]:
+            return both
+        if self.scan_uses[scan] == 1 and self.by_scan[scan]:  # "baseline" or "1" names no scan on its own
+            return self.by_scan[scan]
+        # The column may be one that files know nothing of; then it cannot rule a scan out.
+        return [source for source in own if not source.origin.accession and not _bids_entity("ses", source)]
+
+    def _on_date(self, row: Row, found: list[Source]) -> list[Source]:
+        if not row["date"] or not any(source.origin.date for source in found):
+            return found
+        where = self.sheet.where(row, "date")
+        try:
+            days = date_readings(row["date"])
+        except ValueError as error:
+            raise InputError(f"{where}: {error}") from error
+        if dated := [source for source in found if source.origin.date in days]:
+            return dated
+        raise InputError(
+            f'{where}: this patient has no scan dated "{row["date"]}".'
+            ' Correct it or, if the scans\' dates were anonymised, pass --columns.date "".'
+        )
+
+    def _choose(self, name: str, found: list[Source]) -> list[Source]:
+        found = usable(found, self.modality)
+        rules: dict[str, Callable[[Source], object]] = {
+            "it has exactly the row's name": lambda s: fold(name_parts(s, s.path)[-1]) == fold(name),
+            "it alone is T1-weighted": lambda s: (
+                self.modality == "MR"
+                and re.search(r"(?i)(?<![a-z0-9])(t1w?|mp-?rage)(?![a-z0-9])", f"{s.path.name} {s.origin.description}")
+            ),
+        }
+        for reason, rule in rules.items():
+            if len(found) > 1 and len(kept := [source for source in found if rule(source)]) == 1:
+                others = ", ".join(str(source.path) for source in found if source is not kept[0])
+                return [replace(kept[0], note=f"{kept[0].path} was chosen over {others}: {reason}.")]
+        return found
+
+    def _hint(self, name: str) -> str:
+        if name.isdecimal():
+            known = [*self.by_scan, *(source.origin.patient for source in self.all)]
+            if padded := next((k for k in known if k != name and re.fullmatch(f"0+{name}", k)), None):
+                return f'There is one for "{padded}": a spreadsheet drops leading zeros unless the column is text.'
+        if re.fullmatch(r"\d[.,]\d+E\+\d+", name):
+            return "A spreadsheet seems to have rounded a long number: format the column as text, and enter it again."
+        if self.placeholders:
+            return "The scans' PatientID is a placeholder, so name them in a path or accession column."
+        return "Correct the name, or remove the row."
+
+
+def _names_in(part: str) -> list[str]:
+    """The identifiers that a file or folder name may hold, likeliest first. They end where its words end."""
+    if subject := re.match(r"sub-([^_]+)", part):
+        return [part, *(part[: end.start()] for end in reversed(list(re.finditer("_", part)))), subject[1]]
+    if part.startswith("ses-"):
+        return [part]
+    words = list(re.finditer(r"[^\W_]+(?:(?<=\d)\.\d+)*", part))
+    # A bare number counts only as the first in a name: the 1 of "p7_scan_1" is not patient 1.
+    spans = [(first.start(), last.end()) for i, first in enumerate(words) for last in reversed(words[i:])]
+    return [part, *(part[a:b] for a, b in spans if not (part[a:b].isdigit() and re.search(r"\d", part[:a])))]
+
+
+def _bids_entity(key: str, source: Source) -> str:
+    found = re.search(rf"(?:^|_)({key}-[^_.]+)", source.path.name)
+    return found[1] if found else ""
+
+
+def _traits(row: Row, source: Source) -> dict[str, str]:
+    sex = row["sex"]
+    with suppress(ValueError):  # codes and other words still tell groups apart, so they stay as typed
+        sex = parse_sex(sex)
+    traits = {"site": row["site"], "sex": sex, "scanner": source.origin.scanner}
+    return {name: value for name, value in traits.items() if fold(value) not in UNKNOWN}
+
+
+def _add_case(cohort: Cohort, sheet: Table, rows: list[tuple[Row, Case]]) -> None:
+    """Add the one case that all the rows of a scan agree on."""
+    cases = [case for _, case in rows]
+    where = f"{sheet.path.name}, rows {' and '.join(str(row.number) for row, _ in rows)}"
+    path = cases[0].source.path
+    if len({fold(case.patient) for case in cases}) > 1:
+        patients = _quoted(case.patient for case in cases)
+        cohort.problems.append(f"{where}: one scan, {path}, is given to patients {patients}. Correct the wrong row.")
+    elif len({case.label for case in cases} - {None}) > 1:
+        labels = _quoted(row["label"] for row, _ in rows)
+        cohort.problems.append(f"{where}: one scan, {path}, has the labels {labels}. Keep the right row.")
+    elif labelled := [case for case in cases if case.label is not None]:
+        cohort.cases.append(min(labelled, key=lambda case: (case.patient, sorted(case.traits.items()))))
+        if len(labelled) > 1:
+            cohort.notes.append(f"{where} name the same scan, {path}; it is used once.")
+
+
+def _join_patients(cohort: Cohort, placeholders: set[str]) -> None:
+    """Give one name to the cases whose names differ only in letter case, or whose scans share a PatientID."""
+    groups: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for case in cohort.cases:
+        groups["table", fold(case.patient)].add(case.patient)
+        if case.source.origin.patient not in ("", *placeholders):
+            groups["header", case.source.origin.patient].add(case.patient)
+    joined = {case.patient: {case.patient} for case in cohort.cases}
+    for names in groups.values():
+        union = set().union(*(joined[name] for name in names))
+        joined |= dict.fromkeys(union, union)
+    cohort.cases = [replace(case, patient=min(joined[case.patient])) for case in cohort.cases]
+    for listed in sorted({_quoted(sorted(names)) for names in joined.values() if len(names) > 1}):
+        cohort.notes.append(f"{listed} are one patient, by name or by their scans' PatientID, and share a fold.")
+    if placeholders:
+        cohort.notes.append("Scans carry a placeholder PatientID, so only the table tells their patients apart.")
+
+
+def _in_order(cases: list[Case]) -> list[Case]:
+    """Sort the cases, and name each after its patient, and after its scan too where the patient has several."""
+    cases = sorted(cases, key=lambda case: (case.patient, case.source.path))
+    counts = Counter(case.patient for case in cases)
+    names = [
+        case.patient
+        if counts[case.patient] == 1
+        else case.id
+        if case.patient in case.id
+        else f"{case.patient}_{case.id}"
+        for case in cases
+    ]
+    return [
+        replace(case, id=id, sources=(replace(case.source, id=id),))
+        for case, id in zip(cases, distinct_ids(names), strict=True)
+    ]
+
+
+def _quoted(values: Iterable[str]) -> str:
+    return " and ".join(f'"{value}"' for value in dict.fromkeys(values))

@@ -1,0 +1,266 @@
+"""DICOM: sorting files into series, and stacking a series' planes into a volume."""
+
+import os
+import warnings
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import groupby
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pydicom
+from pydicom.valuerep import DT, TM
+
+from kerasmed.data.cases import Origin
+from kerasmed.errors import InputError
+
+SUFFIXES = (".dcm", ".dicom", ".ima")
+LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
+
+# Nearly every real export breaks some rule on the length or spelling of a value, and these warnings quote it.
+warnings.filterwarnings("ignore", module=r"pydicom\.")
+
+
+class Plane(NamedTuple):
+    """One slice at one time."""
+
+    file: Path
+    number: int  # within a multi-frame file
+    position: tuple[float, ...]
+    grid: tuple[float, ...]  # six direction cosines, then row and column spacing
+    shape: tuple[int, int]  # columns, rows
+    slope: float
+    intercept: float
+    clock: float | None  # start of acquisition, in seconds since midnight
+    offset: float  # seconds from the series' reference time
+    duration: float  # seconds; 0 when unknown
+    order: tuple[Any, ...]  # sorts the planes of one position in time
+
+
+@dataclass(frozen=True)
+class _File:
+    series: str = ""
+    planes: tuple[Plane, ...] = ()
+    damage: str = ""
+
+
+@dataclass(frozen=True)
+class Stack:
+    """A complete series: `frames[t][z]` is a plane."""
+
+    frames: list[list[Plane]] = field(repr=False)
+    affine: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (*self.frames[0][0].shape, len(self.frames[0]), len(self.frames))
+
+    def read(self) -> np.ndarray:
+        data = np.empty(self.shape, np.float32, order="F")
+        places = sorted(
+            (plane.file, plane.number, z, t) for t, f in enumerate(self.frames) for z, plane in enumerate(f)
+        )
+        for file, planes in groupby(places, key=lambda place: place[0]):
+            # MONOCHROME1 only says how to display the values, so they are not inverted.
+            pixels = _dataset(file).pixel_array.reshape(-1, self.shape[1], self.shape[0])
+            for _, number, z, t in planes:
+                plane = self.frames[t][z]
+                data[:, :, z, t] = pixels[number].T * plane.slope + plane.intercept
+        return data
+
+
+def is_dicom(path: Path) -> bool:
+    if path.suffix.lower() in SUFFIXES:
+        return True
+    with path.open("rb") as file:
+        start = file.read(132)
+    # Old exports have no preamble, and begin with the character set or the image type.
+    return start[128:] == b"DICM" or start[:4] in (b"\x08\x00\x05\x00", b"\x08\x00\x08\x00")
+
+
+def is_single_slice(path: Path) -> bool:
+    return len(_scan(path).planes) == 1
+
+
+def header(path: Path) -> pydicom.Dataset:
+    return _dataset(path, stop_before_pixels=True)
+
+
+def origin(path: Path) -> Origin:
+    dataset = header(path)
+
+    def text(*keywords: str) -> str:
+        return " ".join(str(dataset.get(keyword) or "").strip() for keyword in keywords).strip()
+
+    return Origin(
+        modality=text("Modality"),
+        patient=text("PatientID"),
+        accession=text("AccessionNumber"),
+        study=text("StudyInstanceUID"),
+        date=text("StudyDate"),
+        description=text("SeriesDescription"),
+        scanner=text("Manufacturer", "ManufacturerModelName"),
+    )
+
+
+def seconds_of_day(time: Any = None, date_time: Any = None) -> float | None:
+    """Read a DICOM time, or failing that the time in a date-time. Dates are left out: anonymisers shift them."""
+    try:
+        value = TM(str(time).replace(":", "")) if time else DT(date_time) if len(str(date_time or "")) > 8 else None
+    except ValueError:
+        return None
+    return None if value is None else value.hour * 3600 + value.minute * 60 + value.second + value.microsecond / 1e6
+
+
+def find_series(paths: Iterable[Path]) -> list[tuple[Path, ...]]:
+    """Sort files into series, leaving out all that is no slice: other files, reports, screen captures."""
+    found: dict[str, dict[Path, list[Path]]] = defaultdict(lambda: defaultdict(list))
+    files = {path: _scan(path) for path in paths}
+    for path, file in files.items():
+        if file.planes or file.damage:
+            found[file.series][path.parent].append(path)
+    strays = found.pop("", {})
+    series = []
+    for folders in found.values():
+        parts = list(folders.values())
+        planes = [(plane.position, plane.order) for part in parts for path in part for plane in files[path].planes]
+        # Folders that repeat each other's planes are copies; otherwise one series was spread over them.
+        series += [[path for part in parts for path in part]] if len(set(planes)) == len(planes) else parts
+    for folder, damaged in strays.items():
+        # Too damaged to name their series, they may be the end slices of any that lies beside them.
+        beside = [members for members in series if members[0].parent == folder]
+        for members in beside:
+            members += damaged
+        if not beside:
+            series.append(damaged)
+    return [tuple(members) for members in series]
+
+
+def stack(paths: Sequence[Path], name: Path) -> Stack:
+    """Order a series' planes by position and time, from headers alone. Messages call the series `name`."""
+    files = [_scan(path) for path in paths]
+    for path, file in zip(paths, files, strict=True):
+        if file.damage:
+            raise InputError(f"{path}: damaged DICOM file ({file.damage}). Export the series again.")
+    # A file that was saved twice counts once.
+    planes = list({(p.position, p.order): p for file in files for p in file.planes}.values())
+    if len({plane.position for plane in planes}) < 2:
+        raise InputError(f"{name}: a single slice, not a volume. Give the folder with the whole series.")
+    grids = np.array([plane.grid for plane in planes])
+    if np.ptp(grids, axis=0).max() > 0.01 or len({plane.shape for plane in planes}) > 1:
+        raise InputError(f"{name}: its slices differ in size or direction, so they are not one volume.")
+    across, down = grids[0, :3], grids[0, 3:6]
+    depths = np.array([plane.position for plane in planes]) @ np.cross(across, down)
+    order = np.argsort(depths)
+    places = np.split(order, np.flatnonzero(np.diff(depths[order]) > 0.01) + 1)
+    slices = [sorted((planes[i] for i in place), key=lambda plane: plane.order) for place in places]
+    _check_complete(slices, int(header(paths[0]).get("NumberOfSlices") or 0), name)
+    first, last = np.array(slices[0][0].position), np.array(slices[-1][0].position)
+    affine = np.eye(4)
+    # Stepping from position to position, not along the normal, keeps a tilted gantry's shear.
+    affine[:3] = np.column_stack([across * grids[0, 7], down * grids[0, 6], (last - first) / (len(slices) - 1), first])
+    return Stack([list(frame) for frame in zip(*slices, strict=True)], LPS_TO_RAS @ affine)
+
+
+def _check_complete(slices: list[list[Plane]], stated: int, name: Path) -> None:
+    positions = np.array([planes[0].position for planes in slices])
+    gaps = np.linalg.norm(np.diff(positions, axis=0), axis=1)
+    counts = [len(planes) for planes in slices]
+    even = np.linspace(positions[0], positions[-1], len(slices))
+    if len(slices) < max(stated, 2):
+        reason = f"it has {len(slices)} of {max(stated, 2)} slices"
+    elif np.linalg.norm(positions - even, axis=1).max() > 0.1 * np.median(gaps):
+        after = slices[gaps.argmax()][0].file.name
+        reason = f"slices are {gaps.min():.3g} mm apart, but {gaps.max():.3g} mm after {after}"
+    elif min(counts) < max(counts):
+        reason = f"some positions have {max(counts)} frames and others {min(counts)}"
+    else:
+        return
+    raise InputError(f"{name}: a slice is missing ({reason}). Export the whole series again.")
+
+
+def _dataset(source: Any, **options: Any) -> pydicom.Dataset:
+    dataset = pydicom.dcmread(source, force=True, **options)
+    if "TransferSyntaxUID" not in dataset.file_meta:
+        implicit = dataset.original_encoding[0]
+        syntax = pydicom.uid.ImplicitVRLittleEndian if implicit else pydicom.uid.ExplicitVRLittleEndian
+        dataset.file_meta.TransferSyntaxUID = syntax
+    return dataset
+
+
+def _scan(path: Path) -> _File:
+    try:
+        status = path.stat()
+        return _scan_version(path, status.st_ino, status.st_mtime_ns, status.st_size)
+    except OSError as error:
+        return _File(damage=str(error.strerror) if path.suffix.lower() in ("", *SUFFIXES) else "")
+
+
+@lru_cache(maxsize=2**17)  # finding, checking and reading all want the same headers
+def _scan_version(path: Path, *version: int) -> _File:
+    if not is_dicom(path):
+        return _File()
+    series = ""
+    with path.open("rb") as file:
+        try:
+            dataset = _dataset(file, stop_before_pixels=True)
+            left = os.fstat(file.fileno()).st_size - file.tell()
+            kind = dataset.file_meta.get("MediaStorageSOPClassUID") or dataset.SOPClassUID
+            if "Image Storage" not in kind.name and "Rows" not in dataset:
+                return _File()
+            series = str(dataset.SeriesInstanceUID)
+            planes = _planes(path, dataset)
+            syntax = dataset.file_meta.TransferSyntaxUID
+            size = (
+                1 if syntax.is_compressed else sum(p.shape[0] * p.shape[1] * dataset.BitsAllocated // 8 for p in planes)
+            )
+            if not syntax.is_deflated and left < max(size, 1):
+                return _File(series, damage="it is cut short")
+            return _File(series, planes)
+        except Exception:  # a parser fed damaged bytes can raise anything
+            return _File(series, damage="its header is incomplete")
+
+
+def _planes(path: Path, dataset: pydicom.Dataset) -> tuple[Plane, ...]:
+    if dataset.get("SamplesPerPixel", 1) != 1:
+        return ()  # a coloured fusion or screen capture
+    if "PerFrameFunctionalGroupsSequence" in dataset:
+        shared = _flatten(dataset.get("SharedFunctionalGroupsSequence") or [])
+        frames: list[Any] = [shared | _flatten([groups]) for groups in dataset.PerFrameFunctionalGroupsSequence]
+    else:
+        frames = [dataset] if int(dataset.get("NumberOfFrames") or 1) == 1 else []
+    return tuple(_plane(path, n, dataset, tags) for n, tags in enumerate(frames) if tags.get("ImagePositionPatient"))
+
+
+def _flatten(groups: Iterable[pydicom.Dataset]) -> dict[str, Any]:
+    """Lift the values out of an enhanced file's functional groups, to where a classic file has them."""
+    macros = [macro for group in groups for macro in group if macro.VR == "SQ" and not macro.is_private]
+    return {element.keyword: element.value for macro in macros for item in macro.value[:1] for element in item}
+
+
+def _plane(path: Path, number: int, dataset: pydicom.Dataset, tags: Any) -> Plane:
+    def value(keyword: str, default: float = 0.0) -> float:
+        found = tags.get(keyword, dataset.get(keyword))
+        return default if found in (None, "") else float(found)
+
+    moment = tags.get("FrameAcquisitionDateTime") or tags.get("AcquisitionDateTime")
+    clock = seconds_of_day(tags.get("AcquisitionTime"), moment)
+    offset = value("FrameReferenceTime") / 1000
+    day = str(tags.get("AcquisitionDate") or moment or "")[:8]
+    instance = value("InstanceNumber"), number, str(dataset.get("SOPInstanceUID"))
+    return Plane(
+        file=path,
+        number=number,
+        position=tuple(map(float, tags.get("ImagePositionPatient"))),
+        grid=tuple(map(float, [*tags.get("ImageOrientationPatient"), *tags.get("PixelSpacing")])),
+        shape=(dataset.Columns, dataset.Rows),
+        slope=value("RescaleSlope", 1.0),
+        intercept=value("RescaleIntercept"),
+        clock=clock,
+        offset=offset,
+        duration=(value("ActualFrameDuration") or value("FrameAcquisitionDuration")) / 1000,
+        order=(value("TemporalPositionIndex"), offset, day, clock or 0.0, *instance),
+    )

@@ -1,0 +1,211 @@
+"""Tables as people keep them: reading every cell as text, and writing CSV that is safe in a spreadsheet."""
+
+import codecs
+import csv
+import datetime
+import io
+import re
+import statistics
+import unicodedata
+import zipfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from python_calamine import CalamineError, CalamineWorkbook
+
+from kerasmed.errors import InputError, raise_problems
+from kerasmed.files import whole
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+SEPARATORS = ",;\t|"
+MAX_BYTES = 100 * 2**20
+MAX_HEADER_ROW = 50
+
+Grid = list[list[str]]
+
+
+@dataclass(frozen=True)
+class Role:
+    """A column that a task looks for."""
+
+    names: Sequence[str]  # the usual headings; case, spacing, punctuation and a unit in brackets do not count
+    column: str | None = None  # the user's own heading, from `--columns.<role>`; "" turns the role off
+    required: bool = False
+
+
+@dataclass(frozen=True)
+class Row:
+    number: int  # as a spreadsheet shows it
+    cells: Mapping[str, str]  # by role
+
+    def __getitem__(self, role: str) -> str:
+        """The cell's text; empty where the table has no such column."""
+        return self.cells.get(role, "")
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    columns: Mapping[str, str]  # the heading found for each role
+    rows: list[Row]
+    problems: list[str]  # rows that do not fit the header; they are not among `rows`
+
+    def where(self, row: Row, role: str | None = None) -> str:
+        """The start of a message about a row or a cell."""
+        column = f', column "{self.columns[role]}"' if role in self.columns else ""
+        return f"{self.path.name}, row {row.number}{column}"
+
+
+def read_table(path: Path, roles: Mapping[str, Role], *, encoding: str = "utf-8") -> Table:
+    """Read the columns that play the given roles, from delimited text or a workbook.
+
+    The header is the row, and the separator or sheet the one, in which most roles are found.
+    """
+    grids = _read_grids(path, encoding)
+    fits = {name: max(_fits(grid, roles), default=(0, 0, 0)) for name, grid in grids.items()}
+    best = max(fits, key=lambda name: fits[name][:2])
+    grid, start = grids[best], -fits[best][2]
+    if not any(map(any, grid)):
+        raise InputError(f"{path}: the table is empty.")
+    rivals = [name for name in fits if fits[name][0] == fits[best][0] > 0]
+    if path.suffix.lower() in WORKBOOKS and len(rivals) > 1:
+        raise InputError(f"{path}: sheets {_listed(rivals)} could each be the table. Save the one to use on its own.")
+    header = grid[start]
+    places = _place_roles(f"{path.name}, row {start + 1}", header, roles)
+    body = [(n, cells) for n, cells in enumerate(grid[start + 1 :], start + 2) if any(cells) and cells != header]
+    if not body:
+        raise InputError(f"{path}: there are no rows under the header.")
+    width = max(len(header), statistics.mode(len(cells) for _, cells in body))
+    rows, problems = [], []
+    for number, cells in body:
+        if len(cells) > width or any(cells[len(header) :]):
+            problems.append(
+                f"{path.name}, row {number}: {len(cells)} cells under {len(header)} headings."
+                ' Put quotes round a value that holds the separator, as in "61,5".'
+            )
+        else:
+            rows.append(Row(number, {role: cells[i] if i < len(cells) else "" for role, i in places.items()}))
+    return Table(path, {role: header[i] for role, i in places.items()}, rows, problems)
+
+
+def write_table(path: Path, frame: "pd.DataFrame") -> None:
+    """Write CSV in which no text can act as a formula."""
+    frame = frame.rename(columns=_inert)
+    for i, kind in enumerate(frame.dtypes):
+        if kind.kind == "O":
+            frame.isetitem(i, frame.iloc[:, i].astype(object).map(_inert).to_numpy())
+    content = frame.to_csv(index=False, lineterminator="\r\n")
+    with whole(path) as draft:
+        # Excel takes a file for UTF-8 only when it is marked.
+        draft.write_bytes(content.encode("utf-8" if content.isascii() else "utf-8-sig"))
+
+
+def _inert(cell: Any) -> Any:
+    formula = isinstance(cell, str) and re.match(r"\s*[=+\-@]|[\t\r]", cell) and not re.fullmatch(r"-[\d.]+", cell)
+    return f"'{cell}" if formula else cell
+
+
+def _read_grids(path: Path, encoding: str) -> dict[str, Grid]:
+    """Every way to see the file as rows of cells: one for each sheet, or for each separator."""
+    try:
+        size = path.stat().st_size
+        if zipfile.is_zipfile(path):
+            if path.suffix.lower() not in WORKBOOKS:
+                raise InputError(f"{path}: a workbook or an archive, not text. Give it its proper ending.")
+            with zipfile.ZipFile(path) as archive:
+                size = sum(member.file_size for member in archive.infolist())
+        if size > MAX_BYTES:
+            raise InputError(f"{path}: past the limit of {MAX_BYTES >> 20} MB for a table. Keep only what is needed.")
+        if path.suffix.lower() in WORKBOOKS:
+            with CalamineWorkbook.from_path(path) as book:
+                sheets = {n: book.get_sheet_by_name(n).to_python(skip_empty_area=False) for n in book.sheet_names}
+            return {name: [[_text(cell) for cell in row] for row in rows] for name, rows in sheets.items()}
+        text = path.read_text(encoding="utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding)
+    except UnicodeError as error:
+        raise InputError(
+            f"{path}: not {encoding} text. Save it as CSV UTF-8, or name its encoding with --encoding"
+            " (cp949 for Korean Windows, cp1252 for Western, utf-16 for Excel's Unicode text)."
+        ) from error
+    except (OSError, LookupError, CalamineError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path}: cannot be read ({getattr(error, 'strerror', None) or error}).") from error
+    return _split(path, text)
+
+
+def _split(path: Path, text: str) -> dict[str, Grid]:
+    grids, faults = {}, []
+    for separator in [separator for separator in SEPARATORS if separator in text] or ",":
+        # Strict, because an unclosed quote would swallow the rows below it; but spaces may follow a closed one.
+        tidy = re.sub(rf'" +(?=[{separator}\n]|$)', '"', text)
+        grid: Grid = []
+        try:
+            for cells in csv.reader(io.StringIO(tidy), delimiter=separator, skipinitialspace=True, strict=True):
+                grid.append([_text(cell) for cell in cells])
+            grids[separator] = grid
+        except csv.Error:
+            faults.append((text.count(separator), len(grid) + 1))
+    if faults and max(faults)[0] > max(map(text.count, grids), default=-1) and not _tabular(grids):
+        raise InputError(f'{path.name}, row {max(faults)[1]}: a quote (") is not closed at the end of its cell.')
+    return grids
+
+
+def _tabular(grids: dict[str, Grid]) -> bool:
+    return any(statistics.median(map(len, filter(any, grid))) > 1 for grid in grids.values() if any(map(any, grid)))
+
+
+def _text(cell: Any) -> str:
+    if isinstance(cell, float) and cell.is_integer():
+        cell = int(cell)  # a workbook stores 7 as 7.0
+    if isinstance(cell, datetime.date):
+        cell = cell.isoformat()
+    return re.sub("[\u200b\ufeff]", "", unicodedata.normalize("NFC", str(cell))).strip()
+
+
+def _key(heading: str) -> str:
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", heading).casefold())
+
+
+def _matches(header: Sequence[str], role: Role) -> list[int]:
+    if role.column is not None:
+        exact = [i for i, cell in enumerate(header) if cell and cell == role.column]
+        return exact or [i for i, cell in enumerate(header) if _key(cell) and _key(cell) == _key(role.column)]
+    names = set(map(_key, role.names))
+    return [i for i, cell in enumerate(header) if {_key(cell), _key(re.sub(r"[(\[].*[)\]]", "", cell))} & names]
+
+
+def _fits(grid: Grid, roles: Mapping[str, Role]) -> list[tuple[int, int, int]]:
+    """How well each of the first rows would do as the header; of equals, the earliest is greatest."""
+    return [
+        (sum(bool(_matches(cells, role)) for role in roles.values()), sum(map(bool, cells)), -index)
+        for index, cells in enumerate(grid[:MAX_HEADER_ROW])
+    ]
+
+
+def _place_roles(where: str, header: Sequence[str], roles: Mapping[str, Role]) -> dict[str, int]:
+    claimed = {i for role in roles.values() if role.column for i in _matches(header, role)}
+    places, problems = {}, []
+    for name, role in roles.items():
+        found = [i for i in _matches(header, role) if role.column or i not in claimed]
+        if len(found) == 1:
+            places[name] = found[0]
+        elif found:
+            headings = [header[i] for i in found]
+            fix = f"Choose with --columns.{name}" if len(set(headings)) > 1 else "Rename all but one"
+            problems.append(f"{where}: columns {_listed(headings)} could each be the {name}. {fix}.")
+        elif role.required or role.column:
+            wanted = _listed([role.column] if role.column else role.names[:3], "or")
+            problems.append(
+                f"{where}: no {name} column ({wanted}) among {_listed([cell for cell in header if cell][:20])}."
+                f" Name it with --columns.{name}."
+            )
+    raise_problems(problems)
+    return places
+
+
+def _listed(names: Sequence[str], word: str = "and") -> str:
+    *first, last = [f'"{name}"' for name in names] or ["nothing"]
+    return f"{', '.join(first)} {word} {last}" if first else last
