@@ -1,0 +1,3 @@
+from kerasmed.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,32 @@
+"""Short names for content, so that caches and runs are found by what they hold."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kerasmed.errors import InputError
+
+
+def digest(*parts: Any) -> str:
+    """Name anything that JSON or `repr` spells the same way in every process."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=repr).encode()).hexdigest()[:32]
+
+
+def digest_files(paths: Iterable[Path]) -> str:
+    digests = []
+    for path in paths:
+        try:
+            with path.open("rb") as file:
+                digests.append(hashlib.file_digest(file, "sha256").hexdigest())
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}.") from error
+    return digest(digests)
+
+
+def digest_values(values: np.ndarray) -> str:
+    """Name an array by its values alone, so that a copy in another axis order or format is recognised."""
+    return hashlib.sha256(np.sort(values.astype(np.float32).ravel("K")) + 0).hexdigest()[:32]

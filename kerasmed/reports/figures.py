@@ -1,0 +1,72 @@
+"""Figures that several tasks draw, and turning any figure into a picture for a page."""
+
+import base64
+import io
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from PIL import Image
+from sklearn.metrics import confusion_matrix, roc_curve
+
+from kerasmed.reports.results import Picture
+
+
+def drawn(figure: Figure, caption: str = "") -> Picture:
+    content = io.BytesIO()
+    figure.savefig(content, format="png", dpi=100)
+    return Picture(_uri(content, "png"), caption)
+
+
+def photo(pixels: np.ndarray, caption: str = "") -> Picture:
+    """A picture of 8-bit grey or RGB pixels."""
+    content = io.BytesIO()
+    Image.fromarray(np.ascontiguousarray(pixels)).save(content, format="jpeg", quality=88)
+    return Picture(_uri(content, "jpeg"), caption)
+
+
+def literal(text: str) -> str:
+    """Keep Matplotlib from reading a user's text as mathematics."""
+    return text.replace("$", r"\$")
+
+
+def confusion(truth: np.ndarray, predicted: np.ndarray, classes: Sequence[str], caption: str = "") -> Picture:
+    matrix = confusion_matrix(truth, predicted, labels=range(len(classes)))
+    figure = Figure((3.8, 3.4), layout="constrained")
+    axes = figure.subplots()
+    shares = matrix / matrix.sum(axis=1, keepdims=True).clip(1)
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    for (row, column), count in np.ndenumerate(matrix):
+        axes.text(column, row, count, ha="center", va="center", color="white" if shares[row, column] > 0.5 else "black")
+    ticks, names = range(len(classes)), [literal(name) for name in classes]
+    axes.set(xticks=ticks, xticklabels=names, yticks=ticks, yticklabels=names, xlabel="predicted", ylabel="true")
+    return drawn(figure, caption)
+
+
+def roc(positive: np.ndarray, scores: Mapping[str, np.ndarray], caption: str = "") -> Picture:
+    figure = Figure((3.8, 3.4), layout="constrained")
+    axes = figure.subplots()
+    axes.plot([0, 1], [0, 1], ":", color="grey", label="chance")
+    if positive.any() and not positive.all():
+        for name, values in scores.items():
+            axes.plot(*roc_curve(positive, values)[:2], label=name)
+    axes.set(xlabel="false-positive rate", ylabel="true-positive rate")
+    axes.legend(loc="lower right")
+    return drawn(figure, caption)
+
+
+def learning_curves(histories: Sequence[Sequence[Mapping[str, float]]], caption: str = "") -> Picture:
+    """One panel for each logged quantity, with a line for each fold."""
+    names = list(histories[0][0])
+    figure = Figure((3.2 * len(names), 2.6), layout="constrained")
+    for axes, name in zip(figure.subplots(1, len(names), squeeze=False)[0], names, strict=True):
+        for history in histories:
+            axes.plot(range(1, len(history) + 1), [logs[name] for logs in history], ".-", linewidth=1, markersize=2)
+        axes.set(xlabel="epoch", ylabel=name.replace("_", " "))
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return drawn(figure, caption)
+
+
+def _uri(content: io.BytesIO, kind: str) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"

@@ -1,0 +1,127 @@
+"""A run's results on disk: metrics.json, predictions.csv and report.html."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from kerasmed.data.tables import write_table
+from kerasmed.digests import digest
+from kerasmed.evaluation.intervals import describe
+from kerasmed.files import whole, write_json, write_text
+from kerasmed.reports import page
+from kerasmed.reports.results import Results, Section
+
+if TYPE_CHECKING:
+    from kerasmed.training.cache import Prepared
+    from kerasmed.training.run_folder import Outcome
+
+MOST_REGISTRATIONS_SHOWN = 200
+
+
+def write_results(
+    folder: Path,
+    results: Results,
+    *,
+    title: str,
+    headline: str,
+    simulated: bool,
+    settings: Mapping[str, Any],
+    cases: Sequence["Prepared"],
+    outcomes: Sequence["Outcome"],
+    histories: Mapping[str, Sequence[Sequence[Mapping[str, float]]]],
+    warnings: Sequence[str],
+) -> None:
+    from kerasmed.reports import figures
+
+    left_out = [case for case in cases if case.problem]
+    patients = sorted({outcome.case.patient for outcome in outcomes})
+    warnings = [*results.warnings, *warnings]
+    if left_out:
+        numbers = ", ".join(str(case.number) for case in left_out)
+        warnings.append(f"{len(left_out)} of {len(cases)} cases failed preparation and were left out: {numbers}.")
+    if settings.get("shuffle_labels"):
+        warnings.append("This is a control: the labels were shuffled.")
+    scope = (
+        f"Held-out results on {len(outcomes)} cases of {len(patients)} patients; {len(left_out)} cases were left out. "
+        "Brackets hold 95% intervals from resampling patients. Case numbers are explained in predictions.csv."
+    )
+    curves = [figures.learning_curves(folds, f"{name}: one line a fold") for name, folds in histories.items()]
+    sections = [
+        Section("Results", scope, _metrics_table(results)),
+        *results.sections,
+        *([Section("Learning curves", pictures=curves)] if curves else []),
+        *registrations(cases),
+        Section("Settings", ", ".join(f"{key}: {value}" for key, value in settings.items() if value is not None)),
+    ]
+    write_table(folder / "predictions.csv", _predictions_table(results, outcomes, left_out))
+    write_text(folder / "report.html", page.render(title, sections, simulated=simulated, warnings=warnings))
+    with whole(folder / "draws.npz") as draft:
+        draws = {name: estimate.draws for name, estimate in results.metrics.items()}
+        np.savez(draft, cohort=digest(patients), names=list(draws), draws=list(draws.values()))
+    write_json(
+        folder / "metrics.json",
+        {
+            "simulated": simulated,
+            "headline": headline,
+            "patients": len(patients),
+            "cases": len(outcomes),
+            "left_out": len(left_out),
+            "learnt": results.learnt,
+            "warnings": warnings,
+            "metrics": {name: estimate.as_json() for name, estimate in results.metrics.items()},
+            "baselines": {
+                baseline: {name: estimate.as_json() for name, estimate in metrics.items()}
+                for baseline, metrics in results.baselines.items()
+            },
+        },
+    )
+
+
+def summary_lines(metrics: Mapping[str, Any]) -> list[str]:
+    """The headline of a metrics.json, for the terminal."""
+    headline = metrics["headline"]
+    kind = "simulated patients" if metrics["simulated"] else "patients"
+    rows = {"model": metrics["metrics"]} | metrics["baselines"]
+    width = max(map(len, rows))
+    return [
+        *metrics["warnings"],
+        f"Held-out {headline} on {metrics['patients']} {kind} ({metrics['left_out']} left out), with 95% interval:",
+        *(f"  {name:<{width}}  {describe(row[headline])}" for name, row in rows.items() if headline in row),
+    ]
+
+
+def registrations(cases: Sequence["Prepared"]) -> list[Section]:
+    from kerasmed.reports import figures
+
+    registered = [case for case in cases if "picture" in case and "quality" in case]
+    worst = sorted(registered, key=lambda case: (not case.problem, float(case["quality"])))[:MOST_REGISTRATIONS_SHOWN]
+    pictures = [
+        figures.photo(case["picture"], f"Case {case.number}, quality {case['quality']:.2f}. {case.problem}")
+        for case in worst
+    ]
+    text = f"The {len(worst)} worst of {len(registered)}, worst first. The line is the edge of the template's brain."
+    return [Section("Registrations", text, pictures=pictures)] if pictures else []
+
+
+def _metrics_table(results: Results) -> pd.DataFrame:
+    columns = {"model": results.metrics, **results.baselines}
+    rows = [
+        [name.replace("_", " "), *(str(column.get(name, "")) for column in columns.values())]
+        for name in results.metrics
+    ]
+    return pd.DataFrame(rows, columns=["", *(name.replace("_", " ") for name in columns)])
+
+
+def _predictions_table(results: Results, outcomes: Sequence["Outcome"], left_out: Sequence["Prepared"]) -> pd.DataFrame:
+    def key(cases: Sequence["Outcome"] | Sequence["Prepared"]) -> pd.DataFrame:
+        rows = [(each.number, each.case.id, each.case.patient) for each in cases]
+        return pd.DataFrame(rows, columns=["case", "id", "patient"])
+
+    table = key(outcomes).assign(fold=[outcome.fold for outcome in outcomes])
+    table = table.join(results.predictions.reset_index(drop=True))
+    if left_out:
+        table = pd.concat([table.astype(object), key(left_out).assign(problem=[case.problem for case in left_out])])
+    return table.sort_values("case")

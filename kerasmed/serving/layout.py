@@ -1,0 +1,40 @@
+"""TF Serving's layout on disk: `<models>/<name>/<version>/`, with its configuration beside."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from kerasmed.errors import InputError
+from kerasmed.serving.card import Card
+
+
+def versions(folder: Path) -> list[Path]:
+    return sorted((path for path in folder.glob("*") if path.name.isdecimal()), key=lambda path: int(path.name))
+
+
+def newest(model: Path) -> Path:
+    """The version to use, given a model's folder or one of its versions."""
+    version = next(reversed(versions(model)), model)
+    if not (version / "card.json").is_file():
+        raise InputError(f"{model} holds no exported model. Pass a folder such as saved_models/bapl.")
+    return version
+
+
+def read_card(model: Path) -> Card:
+    return Card.parse((newest(model) / "card.json").read_bytes())
+
+
+def require_successor(folder: Path, task: str, contract: dict[str, Any], simulated: bool) -> None:
+    """Refuse a model that would break the clients of the one now served under this name."""
+    if not versions(folder):
+        return
+    card, new = read_card(folder), json.loads(json.dumps(contract)) | {"task": task}
+    old = card.contract | {"task": card.task}
+    for key in ("task", *old, *new):
+        if old.get(key) != new.get(key):
+            raise InputError(
+                f"{folder} holds a model with {key} {old.get(key)}, but this run has {new.get(key)}. "
+                "A new version would break its clients: choose another --name."
+            )
+    if simulated and not card.simulated:
+        raise InputError(f"{folder} holds a model of real data, which a simulated one must not replace. Change --name.")

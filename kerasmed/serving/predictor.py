@@ -1,0 +1,44 @@
+"""What a task supplies so that its exported model can answer for raw files."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from kerasmed.data.cases import Case
+from kerasmed.data.sources import find_sources
+from kerasmed.serving.card import Card
+from kerasmed.serving.outputs import Outputs
+from kerasmed.serving.settings import PredictSettings
+
+Model = Callable[[Mapping[str, np.ndarray]], Mapping[str, np.ndarray]]  # local or served; strings come out as `str`
+
+
+class Predictor(ABC):
+    """It imports no TensorFlow, and knows the model only by its card and by calling it."""
+
+    modality: ClassVar[str | None] = None
+
+    def __init__(self, card: Card, settings: PredictSettings) -> None:
+        self.card = card
+        self.settings = settings
+
+    def find(self, path: Path) -> list[Case]:
+        return [Case(source.id, source.id, (source,)) for source in find_sources(path, modality=self.modality)]
+
+    @abstractmethod
+    def prepare(self, case: Case) -> Mapping[str, Any]:
+        """Run the training's own preparation. An `InputError` or a "problem" entry refuses this case alone."""
+
+    @abstractmethod
+    def inputs(self, prepared: Mapping[str, Any]) -> Mapping[str, np.ndarray]:
+        """The model's inputs for one case, with their batch axis; `kerasmed prepare` writes these."""
+
+    @abstractmethod
+    def answer(self, case: Case, prepared: Mapping[str, Any], model: Model, outputs: Outputs) -> Mapping[str, Any]:
+        """Call the model, write any files through `outputs`, and return the case's columns of predictions.csv.
+
+        `model` raises `InputError` if it finds every row of a call not valid.
+        """

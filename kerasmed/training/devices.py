@@ -1,0 +1,44 @@
+"""Where training runs: one device, several GPUs, or several machines."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
+import keras
+import tensorflow as tf
+from numpy._core._multiarray_umath import __cpu_features__ as cpu_features
+
+
+@cache
+def strategy() -> tf.distribute.Strategy:
+    """The process's one strategy; TensorFlow crashes on a second."""
+    if "TF_CONFIG" in os.environ:
+        return tf.distribute.MultiWorkerMirroredStrategy()
+    if int(os.environ.get("SLURM_STEP_NUM_TASKS", 1)) > 1:
+        return tf.distribute.MultiWorkerMirroredStrategy(tf.distribute.cluster_resolver.SlurmClusterResolver())
+    devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
+    return tf.distribute.MirroredStrategy(devices) if len(devices) > 1 else tf.distribute.get_strategy()
+
+
+def is_chief() -> bool:
+    """Whether this process writes the run's files."""
+    return strategy().extended.should_checkpoint
+
+
+def has_bfloat16() -> bool:
+    """Whether the hardware computes in bfloat16 itself; emulated, it is slower than float32."""
+    if gpus := tf.config.list_physical_devices("GPU"):
+        details = [tf.config.experimental.get_device_details(gpu) for gpu in gpus]
+        return all(gpu.get("compute_capability", (0,)) >= (8,) for gpu in details)
+    return bool(cpu_features.get("AVX512BF16")) and os.environ.get("TF_ENABLE_ONEDNN_OPTS") != "0"
+
+
+@contextmanager
+def precision(policy: str) -> Iterator[None]:
+    previous = keras.config.dtype_policy()
+    keras.config.set_dtype_policy(policy)
+    try:
+        yield
+    finally:
+        keras.config.set_dtype_policy(previous)

@@ -1,0 +1,133 @@
+"""One fold's cases, and the training loop that every network goes through."""
+
+import json
+import math
+import zipfile
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from kerasmed.errors import InputError
+from kerasmed.files import whole, write_json
+from kerasmed.pipelines.feed import Batches
+from kerasmed.progress import say, track
+from kerasmed.training import devices
+from kerasmed.training.cache import Prepared
+from kerasmed.training.learner import Learner
+from kerasmed.training.schedules import Schedule
+
+
+@dataclass
+class _Checkpoint:
+    history: list[dict[str, float]] = field(default_factory=list)
+    latest: list[np.ndarray] = field(default_factory=list)
+    best: list[np.ndarray] = field(default_factory=list)
+
+    @classmethod
+    def read(cls, path: Path) -> "_Checkpoint":
+        try:
+            with np.load(path) as saved:
+                latest, best = ([saved[key] for key in saved if key.startswith(part)] for part in ("latest", "best"))
+                return cls(json.loads(str(saved["history"])), latest, best)
+        except FileNotFoundError:
+            return cls()
+        except (zipfile.BadZipFile, ValueError, EOFError, KeyError):
+            say(f"{path} is damaged, so this network starts again.")
+            return cls()
+
+    def write(self, path: Path) -> None:
+        arrays = {f"latest{index}": value for index, value in enumerate(self.latest)}
+        arrays |= {f"best{index}": value for index, value in enumerate(self.best)}
+        with whole(path) as draft:
+            np.savez(draft, allow_pickle=False, history=json.dumps(self.history), **arrays)
+
+
+@dataclass(frozen=True)
+class Fold:
+    """The cases that a trainer may learn from. The held-out ones are not here."""
+
+    number: int  # from 1; the final model's is 0
+    title: str
+    train: Sequence[Prepared]
+    validation: Sequence[Prepared]
+    folder: Path
+    seed: int
+
+    def shared(self) -> "Fold":
+        """A fold without cases that all folds of the run have in common, for pre-training."""
+        folder = self.folder.with_name("shared")
+        return replace(self, number=0, title="All folds", train=(), validation=(), folder=folder)
+
+    def fit(
+        self,
+        learner: Learner,
+        batches: Callable[[np.random.Generator], Batches],
+        *,
+        epochs: int,
+        steps: int,
+        rate: Schedule,
+        validate: Callable[[], Mapping[str, float]] | None = None,
+        weights: Sequence[np.ndarray] | None = None,
+        name: str = "network",
+    ) -> None:
+        """Train the learner afresh, go on from its last saved epoch, or just restore it if it has finished.
+
+        Args:
+            batches: yields at least `steps` batches, with no randomness but the generator's.
+            validate: scores the validation cases after each epoch. The epoch with the least "loss" is kept.
+            weights: the network's starting weights, if not those that it was built with.
+            name: tells this network from the fold's others, in file names and learning curves.
+        """
+        path = self.folder / f"{name}.npz"
+        state = _Checkpoint.read(path)
+        learner.reset()
+        if weights is not None:
+            learner.network.set_weights(weights)
+        learner.restore(state.latest)
+        remaining = range(len(state.history), epochs)
+        for epoch in track(remaining, f"{self.title}, {name}, epochs", len(remaining)):
+            draws, seeds = np.random.default_rng([self.seed, self.number, zlib.crc32(name.encode()), epoch]).spawn(2)
+            feed = learner.feed(islice(batches(draws), steps), seeds)
+            rates = [rate(epoch + (step + 0.5) / steps, state.history) for step in range(steps)]
+            logs = _train_epoch(learner, feed, rates)
+            if not all(map(math.isfinite, logs.values())):
+                raise InputError(
+                    f"{self.title}: the loss of the {name} diverged in epoch {epoch + 1}. "
+                    f"Earlier epochs are kept in {self.folder}. Try another --seed or --recipe."
+                )
+            state.latest = [variable.numpy() for variable in learner.variables]
+            model_values = state.latest[: len(learner.model_variables)]
+            if validate:
+                logs |= {f"validation_{key}": float(value) for key, value in validate().items()}
+                if all(logs["validation_loss"] <= earlier["validation_loss"] for earlier in state.history):
+                    state.best = model_values
+            state.history.append(logs)
+            if epoch == epochs - 1:
+                state = _Checkpoint(state.history, latest=state.best or model_values)
+                learner.restore(state.latest)
+            if devices.is_chief():
+                state.write(path)
+                self._log(name, epoch, logs)
+        if devices.is_chief():
+            write_json(self.folder / f"{name}.history.json", state.history)
+
+    def _log(self, name: str, epoch: int, logs: Mapping[str, float]) -> None:
+        writer = tf.summary.create_file_writer(str(self.folder / "tensorboard" / name))
+        with writer.as_default(step=epoch + 1):
+            for key, value in logs.items():
+                tf.summary.scalar(key, value)
+        writer.close()
+
+
+def _train_epoch(learner: Learner, feed: tf.data.Iterator, rates: Sequence[float]) -> dict[str, float]:
+    means: dict[str, float] = defaultdict(float)
+    for rate in track(rates, "  steps", len(rates)):
+        for name, value in learner.train_on_next(feed, tf.constant(rate, tf.float32)).items():
+            means[name] += float(value) / len(rates)
+    return dict(means)

@@ -1,0 +1,89 @@
+"""From the user's files to a checked and prepared cohort, with every problem found at once."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+
+from kerasmed.data.cases import Case, Cohort
+from kerasmed.errors import InputError
+from kerasmed.evaluation.confounds import confounds
+from kerasmed.files import whole
+from kerasmed.progress import say
+from kerasmed.training.cache import Prepared, cache_folder, prepare_cases
+from kerasmed.training.task import Task
+
+
+@dataclass(frozen=True)
+class Intake:
+    prepared: list[Prepared]
+    problems: list[str]  # these stop a run
+    notes: list[str]  # for the terminal: they may name files
+    warnings: list[str]  # for the report too: they name no one
+
+    @property
+    def usable(self) -> list[Prepared]:
+        return [case for case in self.prepared if not case.problem]
+
+    @property
+    def left_out(self) -> list[Prepared]:
+        return [case for case in self.prepared if case.problem]
+
+
+def read_headers(task: Task) -> Cohort:
+    """The cases whose headers are sound, and what is wrong with the others."""
+    settings = task.settings
+    data, labels = (settings.data, settings.labels) if settings.data else _simulated(task)
+    cohort = task.read(data, labels)
+    sound, problems = [], list(cohort.problems)
+    for case in cohort.cases:
+        try:
+            task.check(case)
+            sound.append(case)
+        except InputError as error:
+            problems.append(str(error))
+    return replace(
+        cohort, cases=_shuffled(sound, settings.seed) if settings.shuffle_labels else sound, problems=problems
+    )
+
+
+def prepare(task: Task, cohort: Cohort) -> Intake:
+    prepared, unreadable = prepare_cases(cohort.cases, task.preparation())
+    problems = [*cohort.problems, *unreadable, *_shared_scans(prepared)]
+    return Intake(prepared, problems, cohort.notes, confounds(cohort.cases))
+
+
+def _simulated(task: Task) -> tuple[Path, Path | None]:
+    patients = task.settings.patients or task.simulated_patients
+    folder = cache_folder() / "simulated" / f"{task.name}-{task.version}-{patients}"
+    say(f"No --data was given: using a simulated cohort of {patients}, in {folder}")
+    folder.parent.mkdir(exist_ok=True)
+    with FileLock(f"{folder}.lock"):
+        if not folder.exists():
+            with whole(folder) as draft:
+                draft.mkdir()
+                task.simulate(draft, patients)
+    labels = folder / "labels.csv"
+    return folder, labels if labels.exists() else None
+
+
+def _shuffled(cases: Sequence[Case], seed: int) -> list[Case]:
+    if any(case.label is None for case in cases):
+        raise InputError("--shuffle-labels needs a task with one label a case.")
+    order = np.random.default_rng([seed, len(cases)]).permutation(len(cases))
+    return [replace(case, label=cases[other].label) for case, other in zip(cases, order, strict=True)]
+
+
+def _shared_scans(cases: Sequence[Prepared]) -> list[str]:
+    by_content = defaultdict(list)
+    for case in cases:
+        by_content[case.content].append(case.case)
+    return [
+        f"{' and '.join(str(case.source.path) for case in same)} hold the same scan under different patients "
+        f"({', '.join(case.patient for case in same)}), which would leak across folds. Keep one."
+        for same in by_content.values()
+        if len({case.patient for case in same}) > 1
+    ]

@@ -1,0 +1,115 @@
+"""A network with its training step, built and traced once and then reset for each fold."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from kerasmed.pipelines.feed import Augment, Batch, Feed
+from kerasmed.training import devices
+
+
+class Descent:
+    """An optimiser with the variables that it moves."""
+
+    def __init__(self, optimizer: keras.Optimizer, variables: Sequence[keras.Variable]) -> None:
+        self.optimizer = optimizer
+        self.variables = list(variables)
+        optimizer.build(self.variables)
+
+    def __call__(self, loss: Callable[[], tf.Tensor]) -> tf.Tensor:
+        """Take one step down `loss`, which is a mean over the replica's own cases."""
+        with tf.GradientTape() as tape:
+            value = tf.cast(loss(), tf.float32)
+            share = value / devices.strategy().num_replicas_in_sync  # the optimiser sums over replicas
+        self.optimizer.apply(tape.gradient(share, self.variables), self.variables)
+        return value
+
+
+@dataclass(frozen=True)
+class Step:
+    """What a task does with one batch."""
+
+    run: Callable[[Batch], Mapping[str, tf.Tensor]]  # returns the scalars to log, "loss" among them
+    descents: Sequence[Descent]
+    state: Sequence[keras.Layer] = ()  # built layers beside the network: a loss with centres, a discriminator
+
+
+class Learner:
+    """
+    Args:
+        build: makes the network. It is called again for a float32 twin, which predicts and is exported.
+        step: makes the training step for that network, with any other variables that it needs.
+        augment: a stateless `tf.data` function of a batch and a seed.
+        mixed_precision: train in bfloat16 where the hardware has it.
+    """
+
+    def __init__(
+        self,
+        build: Callable[[], keras.Model],
+        step: Callable[[keras.Model], Step],
+        *,
+        seed: int,
+        augment: Augment | None = None,
+        mixed_precision: bool = False,
+    ) -> None:
+        self._build = build
+        self._strategy = devices.strategy()
+        self._is_plain = self._strategy.num_replicas_in_sync == 1 and not (mixed_precision and devices.has_bfloat16())
+        policy = "mixed_bfloat16" if mixed_precision and devices.has_bfloat16() else "float32"
+        keras.utils.set_random_seed(seed)
+        with self._strategy.scope(), devices.precision(policy):
+            self.network = build()
+            self._step = step(self.network)
+        owners = [self.network, *self._step.state]
+        for layer in (layer for owner in owners for layer in owner._flatten_layers()):
+            if isinstance(layer, keras.layers.BatchNormalization):
+                layer.synchronized = self._strategy.num_replicas_in_sync > 1
+        # Not `weights`: `variables` also holds dropout's random state, which a resumed run needs.
+        self.model_variables = [variable for owner in owners for variable in owner.variables]
+        self.variables = self.model_variables + [
+            variable for descent in self._step.descents for variable in descent.optimizer.variables
+        ]
+        self._initial = [_compact(variable.numpy()) for variable in self.variables]
+        self.feed = Feed(augment, multiple_of=self._strategy.num_replicas_in_sync)
+        self.train_on_next = tf.function(self._train_on_next, autograph=False)
+
+    def reset(self) -> None:
+        self.restore(self._initial)
+
+    def restore(self, values: Sequence[np.ndarray]) -> None:
+        """Set `variables`, or only the `model_variables` with which they begin."""
+        for variable, value in zip(self.variables, values, strict=False):
+            variable.assign(value)
+
+    def inference(self) -> keras.Model:
+        """The network as it stands, in float32 on one device. Always the same object, so trace it once."""
+        if self._is_plain:
+            return self.network
+        self._twin.set_weights(self.network.get_weights())
+        return self._twin
+
+    @cached_property
+    def _twin(self) -> keras.Model:
+        return self._build()
+
+    def _train_on_next(self, batches: tf.data.Iterator, rate: tf.Tensor) -> dict[str, tf.Tensor]:
+        for descent in self._step.descents:
+            descent.optimizer.learning_rate.assign(rate)
+        logs = self._strategy.run(self._train_on_share, args=(next(batches),))
+        return {name: self._strategy.reduce("MEAN", value, axis=None) for name, value in logs.items()}
+
+    def _train_on_share(self, batch: Batch) -> Mapping[str, tf.Tensor]:
+        # Every worker draws the same global batch, so the result does not depend on how many there are.
+        replica = tf.distribute.get_replica_context()
+        if (count := replica.num_replicas_in_sync) > 1:
+            batch = {name: values[replica.replica_id_in_sync_group :: count] for name, values in batch.items()}
+        return self._step.run(batch)
+
+
+def _compact(value: np.ndarray) -> np.ndarray:
+    """An optimiser's slots start as zeros, which need no memory to remember."""
+    return value if value.any() else np.broadcast_to(np.zeros((), value.dtype), value.shape)

@@ -1,0 +1,166 @@
+"""The road: cohort → prepare → split → fit each fold → evaluate → report → final model → export."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from functools import cached_property
+from pathlib import Path
+
+from kerasmed.digests import digest, digest_files
+from kerasmed.errors import InputError, raise_problems
+from kerasmed.files import write_json
+from kerasmed.progress import say, track
+from kerasmed.reports.run_report import summary_lines, write_results
+from kerasmed.serving import layout
+from kerasmed.serving.card import Card
+from kerasmed.startup import start_tensorflow
+from kerasmed.training import intake
+from kerasmed.training.run_folder import Outcome, Run, library_versions
+from kerasmed.training.splits import Split
+from kerasmed.training.task import Task, Trainer
+
+
+class Road:
+    """One run of a task. Constructing it checks and prepares everything, and trains nothing."""
+
+    def __init__(self, task: Task) -> None:
+        self.task, self.settings = task, task.settings
+        cohort = intake.read_headers(task)
+        raise_problems(cohort.problems)
+        task.split(cohort.cases)  # too many folds, or missing weights, should not wait for the preparation
+        starting_files = digest_files(task.starting_files())
+        self.intake = intake.prepare(task, cohort)
+        raise_problems(self.intake.problems)
+        for note in (*self.intake.notes, *self.intake.warnings):
+            say(note)
+        for case in self.intake.left_out:
+            say(f"Left out: {case.case.source.path}: {case.problem}")
+        self.cases = self.intake.usable
+        self.splits = task.split([case.case for case in self.cases])
+        if (self.settings.fold or 0) > len(self.splits):
+            raise InputError(f"--fold must be at most {len(self.splits)}, not {self.settings.fold}.")
+        self.contract = task.contract(self.cases)
+        self.data_key = digest(
+            [
+                (each.key, each.case.id, each.case.patient, each.case.label, dict(each.case.traits))
+                for each in self.intake.prepared
+            ]
+        )
+        self.key = digest(task.name, task.version, self.settings.method(), self.data_key, starting_files)
+        default_name = f"{task.name}-simulated" if self.settings.is_simulated else task.name
+        self.model_folder = self.settings.models / (self.settings.name or default_name)
+        self.run = Run(self.settings.out or Path("runs") / f"{default_name}-{self.key[:8]}")
+
+    def travel(self) -> Run:
+        """Go on from wherever an earlier call with the same settings and data stopped."""
+        if not self.settings.shuffle_labels:
+            layout.require_successor(self.model_folder, self.task.name, self.contract, self.settings.is_simulated)
+        self.run.claim(self.task.name, self.key, self.data_key, self.settings)
+        if not self._is_exported():
+            self.cross_validate()
+            if not self._is_chief():
+                self._fit_final()
+                return self.run
+            if not all(outcome.is_intact() for outcome in self.outcomes()):
+                say(
+                    f"Fold {self.settings.fold} is done. The job that ends last writes the results to {self.run.folder}"
+                )
+                return self.run
+            with self.run.locked("results"):
+                self._export(self.evaluate())
+        for line in summary_lines(self.run.metrics):
+            say(line)
+        say(f"Report: {self.run.report}\nModel:  {self.run.model}")
+        return self.run
+
+    def cross_validate(self) -> None:
+        numbers = [self.settings.fold] if self.settings.fold else range(1, len(self.splits) + 1)
+        waiting = [number for number in numbers if not all(each.is_intact() for each in self._outcomes_of(number))]
+        for number in track(waiting, "Folds", len(waiting)):
+            chief = self._is_chief()
+            with self.run.locked(f"fold-{number}") if chief else nullcontext():
+                self._fit(number, self.splits[number - 1])
+                for outcome in self._outcomes_of(number) if chief else ():
+                    if not outcome.is_intact():
+                        outcome.write(self.trainer.predict(outcome.prepared))
+
+    def outcomes(self) -> list[Outcome]:
+        found = [outcome for number in range(1, len(self.splits) + 1) for outcome in self._outcomes_of(number)]
+        return sorted(found, key=lambda outcome: outcome.number)
+
+    def evaluate(self) -> bool:
+        """Write the metrics, predictions and report, and say whether anything was learnt."""
+        results = self.task.evaluate(self.outcomes())
+        write_results(
+            self.run.folder,
+            results,
+            title=self.task.title,
+            headline=self.task.headline,
+            simulated=self.settings.is_simulated,
+            settings=self.settings.method(),
+            cases=self.intake.prepared,
+            outcomes=self.outcomes(),
+            histories=self.run.histories(),
+            warnings=self.intake.warnings,
+        )
+        return results.learnt
+
+    @cached_property
+    def trainer(self) -> Trainer:
+        self._is_chief()  # a cluster must be joined before TensorFlow does anything else
+        return self.task.trainer(self.cases)
+
+    def _is_chief(self) -> bool:
+        start_tensorflow()
+        from kerasmed.training import devices
+
+        return devices.is_chief()
+
+    def _is_exported(self) -> bool:
+        model = self.run.model
+        return model is not None and model.parent in (
+            self.model_folder.resolve(),
+            (self.run.folder / "model").resolve(),
+        )
+
+    def _outcomes_of(self, number: int) -> Iterator[Outcome]:
+        return (self.run.outcome(self.cases[index], number) for index in self.splits[number - 1].test)
+
+    def _fit(self, number: int, split: Split) -> None:
+        from kerasmed.training.fold import Fold
+
+        title = f"Fold {number}" if number else "Final model"
+        train, validation = ([self.cases[index] for index in part] for part in (split.train, split.validation))
+        self.trainer.fit(Fold(number, title, train, validation, self.run.fold_folder(number), self.settings.seed))
+
+    def _fit_final(self) -> Sequence[int]:
+        """Fit the model to export, and return the cases that it has seen."""
+        single = len(self.splits) == 1
+        split = self.splits[0] if single else self.task.final_split([case.case for case in self.cases])
+        self._fit(int(single), split)
+        return split.train + split.validation
+
+    def _export(self, learnt: bool) -> None:
+        from kerasmed.serving.export import write_version
+
+        seen = self._fit_final()
+        export, metrics = self.trainer.export(self.outcomes()), self.run.metrics
+        card = Card(
+            task=self.task.name,
+            title=self.task.title,
+            run=self.key,
+            simulated=self.settings.is_simulated,
+            contract=self.contract,
+            details=dict(export.details),
+            about=dict(export.about),
+            settings=self.settings.method(),
+            versions=library_versions(),
+            patients=len({self.cases[index].case.patient for index in seen}),
+            metrics=metrics["metrics"],
+            baselines=metrics["baselines"],
+        )
+        # TF Serving takes up a new version at once, so a model that learnt nothing must not become one.
+        deployable = learnt and not self.settings.shuffle_labels
+        version = write_version(self.model_folder if deployable else self.run.folder / "model", export, card)
+        path = os.path.relpath(version, self.run.folder) if not deployable else version.resolve()
+        write_json(self.run.folder / "model.json", {"path": path})

@@ -1,0 +1,94 @@
+"""The run folder: what identifies a run, and where its parts lie."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from importlib.metadata import version
+from pathlib import Path
+from platform import python_version
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from kerasmed.errors import InputError
+from kerasmed.files import private_folder, read_json, write_json
+from kerasmed.training.cache import Prepared
+from kerasmed.training.settings import Settings
+from kerasmed.training.store import Store
+
+FORMAT = 1
+
+
+class Outcome(Store):
+    """What `Trainer.predict` said of a case, in the fold that held it out."""
+
+    def __init__(self, prepared: Prepared, fold: int, folder: Path) -> None:
+        super().__init__(folder)
+        self.prepared = prepared
+        self.case = prepared.case
+        self.number = prepared.number
+        self.fold = fold
+
+
+def library_versions() -> dict[str, str]:
+    return {"python": python_version()} | {name: version(name) for name in ("kerasmed", "tensorflow", "keras", "numpy")}
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run folder. Once the run has ended, `metrics`, `report` and `model` are there to read."""
+
+    folder: Path
+
+    @property
+    def report(self) -> Path:
+        return self.folder / "report.html"
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        return read_json(self.folder / "metrics.json")
+
+    @property
+    def model(self) -> Path | None:
+        """The exported version's folder, if the run has got that far and the folder is still there."""
+        record = self.folder / "model.json"
+        path = (self.folder / read_json(record)["path"]).resolve() if record.exists() else None
+        return path if path and path.exists() else None
+
+    def claim(self, task: str, key: str, data: str, settings: Settings) -> None:
+        """Make the folder this run's, or refuse if it holds anything else."""
+        record = self.folder / "settings.json"
+        if record.exists():
+            if read_json(record).get("key") != key:
+                raise InputError(f"{self.folder} holds a run with other settings or data. Choose another --out.")
+            return
+        if self.folder.is_file() or any(not path.name.startswith(".") for path in self.folder.glob("*")):
+            raise InputError(f"{self.folder} is not a run folder, and is not empty. Choose another --out.")
+        private_folder(self.folder)
+        content = {"format": FORMAT, "task": task, "key": key, "data_fingerprint": data}
+        write_json(record, content | {"settings": asdict(settings), "versions": library_versions()})
+
+    @contextmanager
+    def locked(self, part: str) -> Iterator[None]:
+        lock = FileLock(self.folder / f".{part}.lock")
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            raise InputError(f"Another process is working on {self.folder} ({part}). Let it finish.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def fold_folder(self, number: int) -> Path:
+        return self.folder / "folds" / (str(number) if number else "final")
+
+    def outcome(self, case: Prepared, fold: int) -> Outcome:
+        return Outcome(case, fold, self.fold_folder(fold) / "outcomes" / str(case.number))
+
+    def histories(self) -> dict[str, list[list[dict[str, float]]]]:
+        """For each network's name, each fold's log of epochs."""
+        found: dict[str, list[list[dict[str, float]]]] = {}
+        for path in sorted(self.folder.glob("folds/[0-9]*/[!.]*.history.json")):
+            found.setdefault(path.name.removesuffix(".history.json"), []).append(read_json(path))
+        return found

@@ -1,0 +1,71 @@
+"""The settings that every task shares."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from kerasmed.data.columns import Columns
+from kerasmed.errors import InputError
+
+# These say where things are, not what is computed: the data count by their content instead.
+_PLACES = ("data", "labels", "columns", "encoding", "out", "models", "name", "fold")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    data: Path | None = None
+    """The folder of scans. Without it, a simulated cohort is used."""
+    labels: Path | None = None
+    """The table, with one scan a row."""
+    columns: Columns = field(default_factory=Columns)
+    """The table's column names, where they are not found unaided."""
+    encoding: str = "utf-8"
+    """The table's text encoding, such as cp949."""
+    folds: int = 5
+    """The number of cross-validation folds, split by patient."""
+    leave_site_out: bool = False
+    """Make each site a fold."""
+    fold: int | None = None
+    """Train only this fold, counted from 1, as one job of an array. The last job to end writes the results."""
+    seed: int = 0
+    """Decides the folds, the starting weights and the augmentation."""
+    epochs: int | None = None
+    """By default, the recipe's."""
+    recipe: Literal["default", "paper"] = "default"
+    """Ours, or the published method exactly."""
+    study: bool = False
+    """Run the paper's experiments on the same folds, into one report."""
+    shuffle_labels: bool = False
+    """A control: with labels shuffled, the result should fall to chance."""
+    patients: int | None = None
+    """The size of the simulated cohort."""
+    simulated: bool = False
+    """Say in every output that --data is simulated."""
+    out: Path | None = None
+    """The run folder. By default it is under runs/, named from the settings and the data."""
+    models: Path = Path("saved_models")
+    """Where exported models go."""
+    name: str | None = None
+    """The model's folder under --models. By default, the task's name."""
+
+    def __post_init__(self) -> None:
+        for flag, least in {"folds": 2, "fold": 1, "seed": 0, "epochs": 1, "patients": 2}.items():
+            value = getattr(self, flag)
+            if value is not None and value < least:
+                raise InputError(f"--{flag} must be at least {least}, not {value}.")
+        if self.labels and not self.data:
+            raise InputError("--labels needs --data, the folder of scans.")
+        if self.patients and self.data:
+            raise InputError("--patients sizes the simulated cohort, so it cannot go with --data.")
+        name = self.name
+        if name is not None and not (name.isascii() and name.replace("-", "").replace("_", "").isalnum()):
+            raise InputError(f'--name may hold only Latin letters, digits, "-" and "_", not "{name}".')
+
+    @property
+    def is_simulated(self) -> bool:
+        return self.simulated or self.data is None
+
+    def method(self) -> dict[str, Any]:
+        """The settings that decide the result. They hold no path, so they can leave the machine."""
+        chosen = {key: value for key, value in asdict(self).items() if key not in _PLACES}
+        return {key: "a local file" if isinstance(value, Path) else value for key, value in chosen.items()}

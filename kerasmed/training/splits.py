@@ -1,0 +1,93 @@
+"""Splitting a cohort by patient, never by scan."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kerasmed.data.cases import Case
+from kerasmed.errors import InputError
+
+
+@dataclass(frozen=True)
+class Split:
+    """Positions in the cohort. Whatever is fitted or chosen sees `train` and `validation` alone."""
+
+    train: list[int]
+    validation: list[int]
+    test: list[int]
+
+
+def k_fold(
+    cases: Sequence[Case], strata: Sequence[Hashable], folds: int, *, validation: float = 0, seed: int = 0
+) -> list[Split]:
+    """Deal the patients into folds like cards, one stratum after another."""
+    patients = _in_dealing_order(cases, strata, range(len(cases)), seed)
+    if len(patients) < folds:
+        raise InputError(f"{folds} folds need at least {folds} patients, but there are {len(patients)}. Lower --folds.")
+    return [_around(_flatten(patients[fold::folds]), cases, strata, validation, seed) for fold in range(folds)]
+
+
+def by_ratio(cases: Sequence[Case], strata: Sequence[Hashable], ratio: Sequence[float], *, seed: int = 0) -> Split:
+    """One split with patients in the ratio train : validation : test."""
+    train, validation, test = ratio
+    patients = _in_dealing_order(cases, strata, range(len(cases)), seed)
+    return _around(_take(patients, test / sum(ratio)), cases, strata, validation / (train + validation), seed)
+
+
+def by_site(cases: Sequence[Case], strata: Sequence[Hashable], *, validation: float = 0, seed: int = 0) -> list[Split]:
+    sites = [case.traits.get("site", "") for case in cases]
+    if not all(sites) or len(set(sites)) < 2:
+        raise InputError("--leave-site-out needs two sites or more, and a site in every row (see --columns.site).")
+    tests = [[index for index, site in enumerate(sites) if site == name] for name in sorted(set(sites))]
+    return [_around(test, cases, strata, validation, seed) for test in tests]
+
+
+def everyone(cases: Sequence[Case], strata: Sequence[Hashable], *, validation: float = 0, seed: int = 0) -> Split:
+    """The split of the final model, which has no test patients."""
+    return _around([], cases, strata, validation, seed)
+
+
+def require_patients_of_each_class(cases: Sequence[Case], classes: Sequence[str], folds: int, noun: str) -> None:
+    counts = Counter(label for label, _ in {(case.label, case.patient) for case in cases})
+    rarest = min(classes, key=lambda name: counts[name])
+    if counts[rarest] < folds:
+        advice = f"Pass --folds {counts[rarest]}" if counts[rarest] > 1 else "Check the table for a mistyped label"
+        example = next((f" (such as {case.id})" for case in cases if case.label == rarest), "")
+        raise InputError(
+            f'{folds} folds need {folds} patients of each {noun}, but {noun} "{rarest}" has only '
+            f"{counts[rarest]}{example}. {advice}."
+        )
+
+
+def _around(test: list[int], cases: Sequence[Case], strata: Sequence[Hashable], validation: float, seed: int) -> Split:
+    tested = {cases[index].patient for index in test}
+    rest = [index for index, case in enumerate(cases) if case.patient not in tested]
+    held = _take(_in_dealing_order(cases, strata, rest, seed), validation)
+    train = sorted(set(rest) - set(held))
+    if not train:
+        raise InputError(f"{len({case.patient for case in cases})} patients are too few to leave any for training.")
+    return Split(train, held, test)
+
+
+def _in_dealing_order(
+    cases: Sequence[Case], strata: Sequence[Hashable], indices: Sequence[int], seed: int
+) -> list[list[int]]:
+    """Each patient's cases, shuffled within strata. A patient belongs to their rarest stratum."""
+    patients = defaultdict(list)
+    for index in indices:
+        patients[cases[index].patient].append(index)
+    groups, counts = list(patients.values()), Counter(strata)
+    shuffled = [groups[position] for position in np.random.default_rng(seed).permutation(len(groups))]
+    return sorted(shuffled, key=lambda group: min((counts[strata[index]], str(strata[index])) for index in group))
+
+
+def _take(patients: list[list[int]], share: float) -> list[int]:
+    """Evenly spaced patients, and so an even share of each stratum."""
+    count = max(1, round(share * len(patients))) if share and patients else 0
+    return _flatten([patients[int((step + 0.5) * len(patients) / count)] for step in range(count)])
+
+
+def _flatten(patients: list[list[int]]) -> list[int]:
+    return sorted(index for group in patients for index in group)

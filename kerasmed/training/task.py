@@ -1,0 +1,113 @@
+"""What a task supplies to the road. Everything else is written once, in `road.py`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+
+from kerasmed.data.cases import Case, Cohort
+from kerasmed.data.volumes import check_header
+from kerasmed.reports.results import Results
+from kerasmed.training import splits
+from kerasmed.training.cache import Preparation, Prepared
+from kerasmed.training.run_folder import Outcome
+from kerasmed.training.settings import Settings
+from kerasmed.training.store import Arrays
+
+if TYPE_CHECKING:
+    from kerasmed.serving.export import Export
+    from kerasmed.training.fold import Fold
+
+S = TypeVar("S", bound=Settings)
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """One row of a study. The first row of each group is the one that the others are compared with."""
+
+    group: str
+    label: str
+    changes: Mapping[str, Any]  # settings that differ from the study's own
+
+
+class Trainer(ABC):
+    """The part of a task that needs TensorFlow. One trainer serves every fold, so graphs are built once."""
+
+    @abstractmethod
+    def fit(self, fold: "Fold") -> None:
+        """Fit networks (through `fold.fit`) and baselines to the fold, forgetting any earlier fold."""
+
+    @abstractmethod
+    def predict(self, case: Prepared) -> Arrays:
+        """What the last fit says of one held-out case, with all else that `Task.evaluate` needs."""
+
+    @abstractmethod
+    def export(self, outcomes: Sequence[Outcome]) -> "Export":
+        """The last fit as an inference model. The out-of-fold outcomes are there to calibrate it."""
+
+
+class Task(ABC, Generic[S]):
+    """The part of a task that needs no TensorFlow, so that bad input is reported at once."""
+
+    name: ClassVar[str]  # as typed after `kerasmed train`
+    title: ClassVar[str]
+    headline: ClassVar[str]  # the key of the main metric
+    simulated_patients: ClassVar[int]
+    version: ClassVar[int] = 1  # raise it when the simulation, a network or a recipe changes
+    validation_share: float = 0.0  # of each fold's training patients, for stopping and thresholds
+
+    def __init__(self, settings: S) -> None:
+        self.settings = settings
+
+    @abstractmethod
+    def simulate(self, folder: Path, patients: int) -> None:
+        """Write a cohort as a user's files would be, with any table as `labels.csv`."""
+
+    @abstractmethod
+    def read(self, data: Path, labels: Path | None) -> Cohort:
+        """Find the cases, without reading their voxels."""
+
+    def check(self, case: Case) -> None:
+        """Raise `InputError` if the case's headers show a fault."""
+        for source in case.sources:
+            check_header(source)
+
+    @abstractmethod
+    def preparation(self) -> Preparation:
+        """How one case becomes arrays. Called after `read`."""
+
+    def stratum(self, case: Case) -> Hashable:
+        """What each fold should hold an even share of."""
+        return None
+
+    def split(self, cases: Sequence[Case]) -> list[splits.Split]:
+        """The folds. With only one, its model is exported; otherwise one more is fitted to every case."""
+        strata, settings = [self.stratum(case) for case in cases], self.settings
+        if settings.leave_site_out:
+            return splits.by_site(cases, strata, validation=self.validation_share, seed=settings.seed)
+        return splits.k_fold(cases, strata, settings.folds, validation=self.validation_share, seed=settings.seed)
+
+    def final_split(self, cases: Sequence[Case]) -> splits.Split:
+        strata = [self.stratum(case) for case in cases]
+        return splits.everyone(cases, strata, validation=self.validation_share, seed=self.settings.seed)
+
+    def starting_files(self) -> Sequence[Path]:
+        """Files of starting weights, fetched if need be. Their content is part of the run's identity."""
+        return ()
+
+    @abstractmethod
+    def contract(self, cases: Sequence[Prepared]) -> dict[str, Any]:
+        """The classes and inputs, as JSON. Every version under one model name has the same contract."""
+
+    @abstractmethod
+    def trainer(self, cases: Sequence[Prepared]) -> Trainer:
+        """Import the task's TensorFlow code here, not at the top of the file."""
+
+    @abstractmethod
+    def evaluate(self, outcomes: Sequence[Outcome]) -> Results:
+        """Metrics, figures and the table of predictions, from the held-out outcomes in cohort order."""
+
+    def experiments(self) -> Sequence[Experiment]:
+        """The rows of `--study`."""
+        return ()

@@ -1,0 +1,8 @@
+"""Grade amyloid PET scans. Run with --help for the flags."""
+
+import sys
+
+from kerasmed.cli import main
+
+if __name__ == "__main__":
+    sys.exit(main(["train", "bapl", *sys.argv[1:]]))
