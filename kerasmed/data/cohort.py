@@ -61,7 +61,9 @@ def read_cohort(
         except InputError as error:
             cohort.problems.append(str(error))
         if source:
-            patient = row["patient"] or _bids_entity("sub", source) or row["scan"] or scans.name_of(source)
+            patient = (
+                row["patient"] or _bids_entity("sub", source) or row["scan"] or scans.ids.get(source.path, source.id)
+            )
             case = Case(source.id, patient, (source,), label=label, traits=_traits(row, source))
             rows_of[source.files[0].resolve()].append((row, case))
     for rows in rows_of.values():
@@ -88,10 +90,13 @@ class _Scans:
             if "path" not in sheet.columns or not data.is_dir():  # paths may lead elsewhere
                 raise
             self.all = []
+        self.ids = {source.path: source.id for source in self.all}
         ids = Counter(source.origin.patient for source in self.all if source.origin.patient)
         patients = {fold(row["patient"]) for row in sheet.rows}
-        everywhere = len(ids) == 1 and ids.total() > 1 and len(patients) > 1
+        several = len({fold(row["patient"]) or row.number for row in sheet.rows}) > 1
+        everywhere = several and len(ids) == 1 and ids.total() > 1
         self.placeholders = {id for id in ids if everywhere or re.fullmatch(PLACEHOLDER, fold(id))}
+        self.by_header = not patients.isdisjoint(map(fold, ids.keys() - self.placeholders))
         self.scan_uses = Counter(scan for _, scan in {(fold(r["patient"]), fold(r["scan"])) for r in sheet.rows})
         self.by_patient: dict[str, list[Source]] = defaultdict(list)
         self.by_scan: dict[str, list[Source]] = defaultdict(list)
@@ -103,10 +108,11 @@ class _Scans:
     def _index(self, source: Source, patients: set[str]) -> None:
         parts, origin = [fold(part) for part in name_parts(source, self.data)], source.origin
         header = "" if origin.patient in self.placeholders else fold(origin.patient)
-        named = {next((name for name in _names_in(part) if name in patients), "") for part in parts} - {""}
+        # An export numbers its series folders; those are not patients 1 and 2.
+        telling = [parts[0], *(part for part in parts[1:] if not (self.by_header and header and part.isdigit()))]
+        named = {next((name for name in _names_in(part) if name in patients), "") for part in telling} - {""}
         stated = {header, fold(origin.accession)} & patients
-        # Exports number their series folders, so a bare number gives way to the header.
-        self.owners[source] = stated & named or stated | {name for name in named if not (stated and name.isdigit())}
+        self.owners[source] = stated & named or stated | named
         for patient in self.owners[source]:
             self.by_patient[patient].append(source)
         session = fold(_bids_entity("ses", source))
@@ -116,11 +122,6 @@ class _Scans:
         for start in range(len(parts)):
             for name in {parts[-1], fold(source.path.name)}:
                 self.by_path["/".join([*parts[start:-1], name])].append(source)
-
-    def name_of(self, source: Source) -> str:
-        return next(
-            (known.id for known in self.by_path[fold(source.path.name)] if known.path == source.path), source.id
-        )
 
     def find(self, row: Row) -> Source:
         role = "path" if row["path"] else "patient" if "patient" in self.sheet.columns else "scan"
@@ -156,12 +157,9 @@ class _Scans:
                     found = find_sources(path, modality=self.modality)
                 except InputError as error:
                     raise InputError(f"{self.sheet.where(row, 'path')}: {error}") from error
-                return [s for s in found if s in self._same(found, self.by_scan[fold(row["scan"])])] or found
+                named = {source.files[0] for source in self.by_scan[fold(row["scan"])]} if row["scan"] else set()
+                return [source for source in found if source.files[0] in named] or found
         return self.by_path[fold(cell).removeprefix("./").rstrip("/")]
-
-    @staticmethod
-    def _same(sources: list[Source], others: list[Source]) -> list[Source]:
-        return [source for source in sources if any(source.files == other.files for other in others)]
 
     def _of_identifier(self, row: Row) -> list[Source]:
         own, scan = self.by_patient[fold(row["patient"])], fold(row["scan"])
@@ -169,8 +167,10 @@ class _Scans:
             return own
         if both := [source for source in own if source in self.by_scan[scan]]:
             return both
-        if self.scan_uses[scan] == 1 and self.by_scan[scan]:  # "baseline" or "1" names no scan on its own
-            return self.by_scan[scan]
+        # A visit ("baseline", "ses-2") names no scan on its own.
+        alone = [s for s in self.by_scan[scan] if not _bids_entity("ses", s) or scan.startswith("sub-")]
+        if alone and self.scan_uses[scan] == 1:
+            return alone
         # The column may be one that files know nothing of; then it cannot rule a scan out.
         return [source for source in own if not source.origin.accession and not _bids_entity("ses", source)]
 

@@ -37,7 +37,8 @@ class Plane(NamedTuple):
     clock: float | None  # start of acquisition, in seconds since midnight
     offset: float  # seconds from the series' reference time
     duration: float  # seconds; 0 when unknown
-    order: tuple[Any, ...]  # sorts the planes of one position in time
+    time: tuple[Any, ...]  # sorts the planes of one position
+    instance: tuple[float, int, str]  # and this does, where no time is recorded
 
 
 @dataclass(frozen=True)
@@ -126,7 +127,7 @@ def find_series(paths: Iterable[Path]) -> list[tuple[Path, ...]]:
     series = []
     for folders in found.values():
         parts = list(folders.values())
-        planes = [(plane.position, plane.order) for part in parts for path in part for plane in files[path].planes]
+        planes = [(plane.position, plane.time) for part in parts for path in part for plane in files[path].planes]
         # Folders that repeat each other's planes are copies; otherwise one series was spread over them.
         series += [[path for part in parts for path in part]] if len(set(planes)) == len(planes) else parts
     for folder, damaged in strays.items():
@@ -146,7 +147,7 @@ def stack(paths: Sequence[Path], name: Path) -> Stack:
         if file.damage:
             raise InputError(f"{path}: damaged DICOM file ({file.damage}). Export the series again.")
     # A file that was saved twice counts once.
-    planes = list({(p.position, p.order): p for file in files for p in file.planes}.values())
+    planes = list({(p.position, p.time, p.instance): p for file in files for p in file.planes}.values())
     if len({plane.position for plane in planes}) < 2:
         raise InputError(f"{name}: a single slice, not a volume. Give the folder with the whole series.")
     grids = np.array([plane.grid for plane in planes])
@@ -156,7 +157,7 @@ def stack(paths: Sequence[Path], name: Path) -> Stack:
     depths = np.array([plane.position for plane in planes]) @ np.cross(across, down)
     order = np.argsort(depths)
     places = np.split(order, np.flatnonzero(np.diff(depths[order]) > 0.01) + 1)
-    slices = [sorted((planes[i] for i in place), key=lambda plane: plane.order) for place in places]
+    slices = [sorted((planes[i] for i in place), key=lambda plane: (plane.time, plane.instance)) for place in places]
     _check_complete(slices, int(header(paths[0]).get("NumberOfSlices") or 0), name)
     first, last = np.array(slices[0][0].position), np.array(slices[-1][0].position)
     affine = np.eye(4)
@@ -211,17 +212,22 @@ def _scan_version(path: Path, *version: int) -> _File:
             kind = dataset.file_meta.get("MediaStorageSOPClassUID") or dataset.SOPClassUID
             if "Image Storage" not in kind.name and "Rows" not in dataset:
                 return _File()
-            series = str(dataset.SeriesInstanceUID)
+            series = f"{dataset.SeriesInstanceUID} {dataset.get('PatientID')}"
             planes = _planes(path, dataset)
-            syntax = dataset.file_meta.TransferSyntaxUID
-            size = (
-                1 if syntax.is_compressed else sum(p.shape[0] * p.shape[1] * dataset.BitsAllocated // 8 for p in planes)
-            )
-            if not syntax.is_deflated and left < max(size, 1):
+            if left < _least_bytes(dataset, len(planes)):
                 return _File(series, damage="it is cut short")
             return _File(series, planes)
         except Exception:  # a parser fed damaged bytes can raise anything
             return _File(series, damage="its header is incomplete")
+
+
+def _least_bytes(dataset: pydicom.Dataset, planes: int) -> int:
+    """How much must follow the header for the pixels to be there."""
+    syntax = dataset.file_meta.TransferSyntaxUID
+    if syntax.is_deflated:
+        return 0
+    tag = 8 if syntax.is_implicit_VR else 12
+    return tag + (0 if syntax.is_compressed else planes * dataset.Rows * dataset.Columns * dataset.BitsAllocated // 8)
 
 
 def _planes(path: Path, dataset: pydicom.Dataset) -> tuple[Plane, ...]:
@@ -250,7 +256,6 @@ def _plane(path: Path, number: int, dataset: pydicom.Dataset, tags: Any) -> Plan
     clock = seconds_of_day(tags.get("AcquisitionTime"), moment)
     offset = value("FrameReferenceTime") / 1000
     day = str(tags.get("AcquisitionDate") or moment or "")[:8]
-    instance = value("InstanceNumber"), number, str(dataset.get("SOPInstanceUID"))
     return Plane(
         file=path,
         number=number,
@@ -262,5 +267,6 @@ def _plane(path: Path, number: int, dataset: pydicom.Dataset, tags: Any) -> Plan
         clock=clock,
         offset=offset,
         duration=(value("ActualFrameDuration") or value("FrameAcquisitionDuration")) / 1000,
-        order=(value("TemporalPositionIndex"), offset, day, clock or 0.0, *instance),
+        time=(value("TemporalPositionIndex"), offset, day, clock or 0.0),
+        instance=(value("InstanceNumber"), number, str(dataset.get("SOPInstanceUID"))),
     )

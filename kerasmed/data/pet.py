@@ -55,6 +55,8 @@ def read_pet(source: Source) -> Volume:
     if volume.data.ndim == 3:
         return volume
     weights = _frame_weights(source, read_header(source))
+    if not weights.any():
+        check_pet(source)  # which says why no frame will do
     return Volume(volume.data @ (weights / weights.sum()).astype(np.float32), volume.affine)
 
 
@@ -178,6 +180,8 @@ def _sidecar_record(source: Source) -> _Record:
     def numbers(key: str) -> list[float]:
         return [] if fields.get(key) in (None, "n/a") else [float(value) for value in np.ravel(fields[key])]
 
+    # dcm2niix may give the injection only as the time that decay was corrected to.
+    decayed_to = numbers("ImageDecayCorrectionTime") if fields.get("DecayCorrection") == "ADMIN" else []
     uncorrected = re.match(r"(no|none|nac|false|uncorrected)\b", str(fields.get("AttenuationCorrection", "")).lower())
     return _Record(
         modality=str(fields.get("Modality") or source.origin.modality).upper(),
@@ -187,7 +191,7 @@ def _sidecar_record(source: Source) -> _Record:
             fields.get("SeriesDescription"),
         ),
         corrected=not uncorrected and not entities.get("rec", "").lower().startswith("nac"),
-        injection=next(iter(numbers("InjectionStart")), None),
+        injection=next(iter(numbers("InjectionStart") or decayed_to), None),
         starts=numbers("FrameTimesStart"),
         durations=numbers("FrameDuration"),
     )

@@ -14,6 +14,7 @@ from kerasmed.data.cases import Origin, Source
 from kerasmed.data.volumes import naming, read_header, source_at, suffix_of
 from kerasmed.errors import InputError
 
+SYSTEM_FOLDERS = ("__MACOSX", "lost+found", "$RECYCLE.BIN", "System Volume Information")
 BIDS_ROOT = "dataset_description.json"
 BIDS_EXTRAS = ("derivatives", "sourcedata", "code")
 BIDS_MODALITIES = {
@@ -91,14 +92,14 @@ def walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
     """Every visible file under a folder, in order, through links but not round a loop of them."""
     with naming(folder):
         entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
-    skipped = ("__MACOSX", *(BIDS_EXTRAS if (folder / BIDS_ROOT).exists() else ()))
+    skipped = (*SYSTEM_FOLDERS, *(BIDS_EXTRAS if (folder / BIDS_ROOT).exists() else ()))
     above = (*above, folder.resolve())
     for entry in entries:
         path = folder / entry.name
         if entry.name.startswith(".") or entry.name in skipped:
             continue
         if entry.is_dir():
-            if path.resolve() not in above and os.access(path, os.R_OK):
+            if path.resolve() not in above:
                 yield from walk(path, above)
         elif entry.is_file() or entry.is_symlink():
             yield path

@@ -5,13 +5,12 @@ import csv
 import datetime
 import io
 import re
-import statistics
 import unicodedata
 import zipfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from python_calamine import CalamineError, CalamineWorkbook
 
@@ -26,7 +25,12 @@ SEPARATORS = ",;\t|"
 MAX_BYTES = 100 * 2**20
 MAX_HEADER_ROW = 50
 
-Grid = list[list[str]]
+
+class _Grid(NamedTuple):
+    """One way to see a file as rows of cells: a sheet, or the text split at one separator."""
+
+    rows: list[list[str]]
+    fault: str = ""  # why the rows stop early
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,7 @@ class Table:
 
     def where(self, row: Row, role: str | None = None) -> str:
         """The start of a message about a row or a cell."""
-        column = f', column "{self.columns[role]}"' if role in self.columns else ""
+        column = f', column "{self.columns[role]}"' if role and role in self.columns else ""
         return f"{self.path.name}, row {row.number}{column}"
 
 
@@ -67,9 +71,11 @@ def read_table(path: Path, roles: Mapping[str, Role], *, encoding: str = "utf-8"
     The header is the row, and the separator or sheet the one, in which most roles are found.
     """
     grids = _read_grids(path, encoding)
-    fits = {name: max(_fits(grid, roles), default=(0, 0, 0)) for name, grid in grids.items()}
+    fits = {name: max(_fits(grid.rows, roles), default=(0, 0, 0)) for name, grid in grids.items()}
     best = max(fits, key=lambda name: fits[name][:2])
-    grid, start = grids[best], -fits[best][2]
+    (grid, fault), start = grids[best], -fits[best][2]
+    if fault:
+        raise InputError(f"{path.name}, row {len(grid) + 1}: {fault}")
     if not any(map(any, grid)):
         raise InputError(f"{path}: the table is empty.")
     rivals = [name for name in fits if fits[name][0] == fits[best][0] > 0]
@@ -80,7 +86,7 @@ def read_table(path: Path, roles: Mapping[str, Role], *, encoding: str = "utf-8"
     body = [(n, cells) for n, cells in enumerate(grid[start + 1 :], start + 2) if any(cells) and cells != header]
     if not body:
         raise InputError(f"{path}: there are no rows under the header.")
-    width = max(len(header), statistics.mode(len(cells) for _, cells in body))
+    width = max(len(header), min(len(cells) for _, cells in body))  # every row may end in a separator
     rows, problems = [], []
     for number, cells in body:
         if len(cells) > width or any(cells[len(header) :]):
@@ -110,8 +116,7 @@ def _inert(cell: Any) -> Any:
     return f"'{cell}" if formula else cell
 
 
-def _read_grids(path: Path, encoding: str) -> dict[str, Grid]:
-    """Every way to see the file as rows of cells: one for each sheet, or for each separator."""
+def _read_grids(path: Path, encoding: str) -> dict[str, _Grid]:
     try:
         size = path.stat().st_size
         if zipfile.is_zipfile(path):
@@ -124,7 +129,7 @@ def _read_grids(path: Path, encoding: str) -> dict[str, Grid]:
         if path.suffix.lower() in WORKBOOKS:
             with CalamineWorkbook.from_path(path) as book:
                 sheets = {n: book.get_sheet_by_name(n).to_python(skip_empty_area=False) for n in book.sheet_names}
-            return {name: [[_text(cell) for cell in row] for row in rows] for name, rows in sheets.items()}
+            return {name: _Grid([[_text(cell) for cell in row] for row in rows]) for name, rows in sheets.items()}
         text = path.read_text(encoding="utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding)
     except UnicodeError as error:
         raise InputError(
@@ -133,28 +138,19 @@ def _read_grids(path: Path, encoding: str) -> dict[str, Grid]:
         ) from error
     except (OSError, LookupError, CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"{path}: cannot be read ({getattr(error, 'strerror', None) or error}).") from error
-    return _split(path, text)
+    return {separator: _split(text, separator) for separator in SEPARATORS}
 
 
-def _split(path: Path, text: str) -> dict[str, Grid]:
-    grids, faults = {}, []
-    for separator in [separator for separator in SEPARATORS if separator in text] or ",":
-        # Strict, because an unclosed quote would swallow the rows below it; but spaces may follow a closed one.
-        tidy = re.sub(rf'" +(?=[{separator}\n]|$)', '"', text)
-        grid: Grid = []
-        try:
-            for cells in csv.reader(io.StringIO(tidy), delimiter=separator, skipinitialspace=True, strict=True):
-                grid.append([_text(cell) for cell in cells])
-            grids[separator] = grid
-        except csv.Error:
-            faults.append((text.count(separator), len(grid) + 1))
-    if faults and max(faults)[0] > max(map(text.count, grids), default=-1) and not _tabular(grids):
-        raise InputError(f'{path.name}, row {max(faults)[1]}: a quote (") is not closed at the end of its cell.')
-    return grids
-
-
-def _tabular(grids: dict[str, Grid]) -> bool:
-    return any(statistics.median(map(len, filter(any, grid))) > 1 for grid in grids.values() if any(map(any, grid)))
+def _split(text: str, separator: str) -> _Grid:
+    # Strict, because an unclosed quote would swallow the rows below it; but spaces may follow a closed one.
+    lines = io.StringIO(re.sub(rf'" +(?=[{separator}\n]|$)', '"', text))
+    rows = []
+    try:
+        for cells in csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True):
+            rows.append([_text(cell) for cell in cells])
+    except csv.Error:
+        return _Grid(rows, 'a quote (") is not closed at the end of its cell. Close or remove it.')
+    return _Grid(rows)
 
 
 def _text(cell: Any) -> str:
@@ -177,7 +173,7 @@ def _matches(header: Sequence[str], role: Role) -> list[int]:
     return [i for i, cell in enumerate(header) if {_key(cell), _key(re.sub(r"[(\[].*[)\]]", "", cell))} & names]
 
 
-def _fits(grid: Grid, roles: Mapping[str, Role]) -> list[tuple[int, int, int]]:
+def _fits(grid: list[list[str]], roles: Mapping[str, Role]) -> list[tuple[int, int, int]]:
     """How well each of the first rows would do as the header; of equals, the earliest is greatest."""
     return [
         (sum(bool(_matches(cells, role)) for role in roles.values()), sum(map(bool, cells)), -index)

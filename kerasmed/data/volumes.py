@@ -106,7 +106,7 @@ def files_of(path: Path) -> tuple[Path, ...]:
     suffix = suffix_of(path)
     if suffix.startswith((".hdr", ".img")):
         with suppress(nib.filename_parser.TypesFilenamesError):
-            parts = [Path(part.filename) for part in nib.Spm2AnalyzeImage.filespec_to_file_map(path).values()]
+            parts = [Path(str(part.filename)) for part in nib.Spm2AnalyzeImage.filespec_to_file_map(path).values()]
             return tuple(sorted((part for part in parts if part.exists()), key=str)) or (path,)
     if suffix == ".nhdr":
         with suppress(InputError), naming(path):  # a damaged header fails by name when it is read
@@ -152,7 +152,7 @@ def _check_size(path: Path, shape: tuple[int, ...]) -> None:
 
 def _unit(header: nib.Nifti1Header) -> str:
     # get_xyzt_units also decodes the time unit, and fails on the invalid ones that some converters write.
-    return nib.nifti1.unit_codes.label.get(int(header["xyzt_units"]) % 8, "unknown")
+    return str(nib.nifti1.unit_codes.label.get(int(header["xyzt_units"]) % 8, "unknown"))
 
 
 def _nibabel_header(path: Path) -> Header:
@@ -168,9 +168,9 @@ def _nibabel_header(path: Path) -> Header:
     scale = 1.0 if nifti is None else MILLIMETRES.get(_unit(nifti), 1.0)
 
     def load() -> np.ndarray:
-        with ImageOpener(file) as stream:
+        with ImageOpener(str(file)) as stream:
             layout = (shape, proxy.dtype, proxy.offset, proxy.slope, proxy.inter)
-            data = np.array(ArrayProxy(stream, layout, mmap=False), np.float32)
+            data = np.asarray(ArrayProxy(stream, layout, mmap=False)).astype(np.float32)
             while stream.read(2**20):  # gzip tests its checksum only at the end, where nibabel never goes
                 pass
         return data
@@ -186,7 +186,7 @@ def _holds(file: Path, size: int) -> bool:
         packed.seek(-4, os.SEEK_END)
         if int.from_bytes(packed.read(), "little") == size % 2**32:
             return True
-    with suppress(EOFError), ImageOpener(file) as stream:
+    with suppress(EOFError), ImageOpener(str(file)) as stream:
         stream.seek(size - 1)
         return bool(stream.read(1))
     return False
