@@ -1,0 +1,63 @@
+"""Orienting, blurring and resampling volumes, always in world space."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from nibabel import orientations
+from nibabel.affines import from_matvec
+from numpy.typing import ArrayLike
+from scipy import ndimage
+
+from kerasmed.data.volume import Volume
+
+FWHM_TO_SIGMA = 1 / np.sqrt(8 * np.log(2))
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Where voxels lie, without their values."""
+
+    shape: tuple[int, ...]
+    affine: np.ndarray
+
+    @classmethod
+    def of(cls, volume: Volume) -> "Grid":
+        return cls(volume.data.shape[:3], volume.affine)
+
+    def axes(self) -> list[np.ndarray]:
+        """The x, y and z of the voxel centres, shaped to broadcast. The grid must not be oblique."""
+        indices = np.indices(self.shape, sparse=True)
+        return [index * self.affine[axis, axis] + self.affine[axis, 3] for axis, index in enumerate(indices)]
+
+
+def canonical(volume: Volume) -> Volume:
+    """The same voxels in the axis order nearest to RAS, so that no result depends on how they were stored."""
+    order = orientations.io_orientation(volume.affine)
+    affine = volume.affine @ orientations.inv_ornt_aff(order, volume.data.shape[:3])
+    return Volume(np.ascontiguousarray(orientations.apply_orientation(volume.data, order)), affine)
+
+
+def coarsen(volume: Volume, spacing: float) -> Volume:
+    """Average whole blocks of voxels, making them as large as they can be without passing `spacing` by much."""
+    factors = np.floor(1.1 * spacing / volume.spacing).clip(1, volume.data.shape[:3]).astype(int)
+    data = volume.data
+    for axis, factor in enumerate(factors):
+        if factor > 1:
+            lines = np.moveaxis(data, axis, 0)
+            end = len(lines) - len(lines) % factor
+            data = np.moveaxis(sum(lines[start:end:factor] for start in range(factor)) / np.float32(factor), 0, axis)
+    return Volume(data, volume.affine @ from_matvec(np.diag(factors), (factors - 1) / 2))
+
+
+def blur(volume: Volume, fwhm: ArrayLike) -> Volume:
+    sigma = np.asarray(fwhm) * FWHM_TO_SIGMA / volume.spacing
+    return Volume(ndimage.gaussian_filter(volume.data, sigma, mode="nearest", truncate=3), volume.affine)
+
+
+def resample(volume: Volume, grid: Grid, transform: np.ndarray | None = None, *, order: int = 1) -> np.ndarray:
+    """The volume's values on the grid, and 0 outside it. `transform` takes the grid's world to the volume's."""
+    matrix = np.linalg.inv(volume.affine) @ (grid.affine if transform is None else transform @ grid.affine)
+    # A voxel reaches half its width past its centre; padding keeps rounding from dropping the outer ones.
+    matrix[:3, 3] += 1
+    padded = np.pad(volume.data, 1, mode="edge")
+    return ndimage.affine_transform(padded, matrix, output_shape=grid.shape, order=order, prefilter=order > 1)
