@@ -74,7 +74,7 @@ def read_cohort(
     if left := [str(source.path) for source in scans.all if source.files[0].resolve() not in scans.claimed]:
         cohort.notes.append(f"Scans with no row in {table.name}, left out ({len(left)}): {', '.join(left)}.")
     _join_patients(cohort, scans.placeholders)
-    cohort.cases = _in_order(cohort.cases)
+    cohort.cases = _in_order(_one_spelling(cohort.cases))
     return cohort
 
 
@@ -274,6 +274,16 @@ def _join_patients(cohort: Cohort, placeholders: set[str]) -> None:
         cohort.notes.append(f"{listed} are one patient, by name or by their scans' PatientID, and share a fold.")
     if placeholders:
         cohort.notes.append("Scans carry a placeholder PatientID, so only the table tells their patients apart.")
+
+
+def _one_spelling(cases: list[Case]) -> list[Case]:
+    """Make "Busan", "BUSAN" and "Busan." one site, under its commonest spelling."""
+    counts = Counter(sorted(value for case in cases for value in case.traits.values()))
+    usual = {fold(value).rstrip("."): value for value, _ in reversed(counts.most_common())}
+    return [
+        replace(case, traits={name: usual[fold(value).rstrip(".")] for name, value in case.traits.items()})
+        for case in cases
+    ]
 
 
 def _in_order(cases: list[Case]) -> list[Case]:

@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pydicom
+from pydicom.dataelem import RawDataElement, convert_raw_data_element
+from pydicom.tag import Tag
 from pydicom.valuerep import DT, TM
 
 from kerasmed.data.cases import Origin
@@ -19,6 +21,16 @@ from kerasmed.errors import InputError
 
 SUFFIXES = (".dcm", ".dicom", ".ima")
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
+PLANE_TAGS = {
+    keyword: Tag(keyword)
+    for keyword in (
+        *("SOPClassUID", "SOPInstanceUID", "SeriesInstanceUID", "PatientID", "InstanceNumber", "NumberOfFrames"),
+        *("Rows", "Columns", "BitsAllocated", "SamplesPerPixel", "RescaleSlope", "RescaleIntercept"),
+        *("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing"),
+        *("AcquisitionDate", "AcquisitionTime", "AcquisitionDateTime", "FrameReferenceTime", "ActualFrameDuration"),
+        *("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence"),
+    )
+}
 
 # Nearly every real export breaks some rule on the length or spelling of a value, and these warnings quote it.
 warnings.filterwarnings("ignore", module=r"pydicom\.")
@@ -207,38 +219,48 @@ def _scan_version(path: Path, *version: int) -> _File:
     series = ""
     with path.open("rb") as file:
         try:
-            dataset = _dataset(file, stop_before_pixels=True)
+            dataset = _dataset(file, stop_before_pixels=True, specific_tags=list(PLANE_TAGS.values()))
             left = os.fstat(file.fileno()).st_size - file.tell()
-            kind = dataset.file_meta.get("MediaStorageSOPClassUID") or dataset.SOPClassUID
-            if "Image Storage" not in kind.name and "Rows" not in dataset:
-                return _File()
-            series = f"{dataset.SeriesInstanceUID} {dataset.get('PatientID')}"
-            planes = _planes(path, dataset)
-            if left < _least_bytes(dataset, len(planes)):
+            tags = {key: _value(dataset.get_item(tag)) for key, tag in PLANE_TAGS.items() if tag in dataset}
+            if "Rows" not in tags:
+                kind = dataset.file_meta.get("MediaStorageSOPClassUID") or tags["SOPClassUID"]
+                if kind.is_private or (kind.type == "SOP Class" and "Image Storage" not in kind.name):
+                    return _File()
+            series = f"{tags['SeriesInstanceUID']} {tags.get('PatientID')}"
+            planes = _planes(path, tags)
+            pixels = len(planes) * tags["Rows"] * tags["Columns"] * tags["BitsAllocated"] // 8
+            if left < _least_bytes(dataset.file_meta.TransferSyntaxUID, pixels):
                 return _File(series, damage="it is cut short")
             return _File(series, planes)
         except Exception:  # a parser fed damaged bytes can raise anything
             return _File(series, damage="its header is incomplete")
 
 
-def _least_bytes(dataset: pydicom.Dataset, planes: int) -> int:
+def _value(element: Any) -> Any:
+    return _decode(element._replace(value_tell=0)) if element.is_raw else element.value
+
+
+@lru_cache(maxsize=1024)  # decoding is the slow part, and a series' files repeat nearly every value
+def _decode(element: RawDataElement) -> Any:
+    return convert_raw_data_element(element).value
+
+
+def _least_bytes(syntax: pydicom.uid.UID, pixels: int) -> int:
     """How much must follow the header for the pixels to be there."""
-    syntax = dataset.file_meta.TransferSyntaxUID
     if syntax.is_deflated:
         return 0
-    tag = 8 if syntax.is_implicit_VR else 12
-    return tag + (0 if syntax.is_compressed else planes * dataset.Rows * dataset.Columns * dataset.BitsAllocated // 8)
+    return (8 if syntax.is_implicit_VR else 12) + (0 if syntax.is_compressed else pixels)
 
 
-def _planes(path: Path, dataset: pydicom.Dataset) -> tuple[Plane, ...]:
-    if dataset.get("SamplesPerPixel", 1) != 1:
+def _planes(path: Path, tags: dict[str, Any]) -> tuple[Plane, ...]:
+    if tags.get("SamplesPerPixel", 1) != 1:
         return ()  # a coloured fusion or screen capture
-    if "PerFrameFunctionalGroupsSequence" in dataset:
-        shared = _flatten(dataset.get("SharedFunctionalGroupsSequence") or [])
-        frames: list[Any] = [shared | _flatten([groups]) for groups in dataset.PerFrameFunctionalGroupsSequence]
+    if "PerFrameFunctionalGroupsSequence" in tags:
+        shared = tags | _flatten(tags.get("SharedFunctionalGroupsSequence") or [])
+        frames = [shared | _flatten([groups]) for groups in tags["PerFrameFunctionalGroupsSequence"]]
     else:
-        frames = [dataset] if int(dataset.get("NumberOfFrames") or 1) == 1 else []
-    return tuple(_plane(path, n, dataset, tags) for n, tags in enumerate(frames) if tags.get("ImagePositionPatient"))
+        frames = [tags] if int(tags.get("NumberOfFrames") or 1) == 1 else []
+    return tuple(_plane(path, n, frame) for n, frame in enumerate(frames) if frame.get("ImagePositionPatient"))
 
 
 def _flatten(groups: Iterable[pydicom.Dataset]) -> dict[str, Any]:
@@ -247,26 +269,27 @@ def _flatten(groups: Iterable[pydicom.Dataset]) -> dict[str, Any]:
     return {element.keyword: element.value for macro in macros for item in macro.value[:1] for element in item}
 
 
-def _plane(path: Path, number: int, dataset: pydicom.Dataset, tags: Any) -> Plane:
+def _plane(path: Path, number: int, tags: dict[str, Any]) -> Plane:
     def value(keyword: str, default: float = 0.0) -> float:
-        found = tags.get(keyword, dataset.get(keyword))
+        found = tags.get(keyword)
         return default if found in (None, "") else float(found)
 
-    moment = tags.get("FrameAcquisitionDateTime") or tags.get("AcquisitionDateTime")
-    clock = seconds_of_day(tags.get("AcquisitionTime"), moment)
+    own = tags.get("FrameAcquisitionDateTime")
+    moment = own or tags.get("AcquisitionDateTime")
+    clock = seconds_of_day(None if own else tags.get("AcquisitionTime"), moment)
     offset = value("FrameReferenceTime") / 1000
-    day = str(tags.get("AcquisitionDate") or moment or "")[:8]
+    day = str(moment or tags.get("AcquisitionDate") or "")[:8]
     return Plane(
         file=path,
         number=number,
-        position=tuple(map(float, tags.get("ImagePositionPatient"))),
-        grid=tuple(map(float, [*tags.get("ImageOrientationPatient"), *tags.get("PixelSpacing")])),
-        shape=(dataset.Columns, dataset.Rows),
+        position=tuple(map(float, tags["ImagePositionPatient"])),
+        grid=tuple(map(float, [*tags["ImageOrientationPatient"], *tags["PixelSpacing"]])),
+        shape=(tags["Columns"], tags["Rows"]),
         slope=value("RescaleSlope", 1.0),
         intercept=value("RescaleIntercept"),
         clock=clock,
         offset=offset,
         duration=(value("ActualFrameDuration") or value("FrameAcquisitionDuration")) / 1000,
         time=(value("TemporalPositionIndex"), offset, day, clock or 0.0),
-        instance=(value("InstanceNumber"), number, str(dataset.get("SOPInstanceUID"))),
+        instance=(value("InstanceNumber"), number, str(tags.get("SOPInstanceUID"))),
     )

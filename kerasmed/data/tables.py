@@ -111,6 +111,11 @@ def write_table(path: Path, frame: "pd.DataFrame") -> None:
         draft.write_bytes(content.encode("utf-8" if content.isascii() else "utf-8-sig"))
 
 
+def _bare(text: str) -> str:
+    """Text without what people vary as they type: letter case and width, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
+
+
 def _inert(cell: Any) -> Any:
     formula = isinstance(cell, str) and re.match(r"\s*[=+\-@]|[\t\r]", cell) and not re.fullmatch(r"-[\d.]+", cell)
     return f"'{cell}" if formula else cell
@@ -128,8 +133,10 @@ def _read_grids(path: Path, encoding: str) -> dict[str, _Grid]:
             raise InputError(f"{path}: past the limit of {MAX_BYTES >> 20} MB for a table. Keep only what is needed.")
         if path.suffix.lower() in WORKBOOKS:
             with CalamineWorkbook.from_path(path) as book:
-                sheets = {n: book.get_sheet_by_name(n).to_python(skip_empty_area=False) for n in book.sheet_names}
-            return {name: _Grid([[_text(cell) for cell in row] for row in rows]) for name, rows in sheets.items()}
+                sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names]
+            return {
+                s.name: _Grid([list(map(_text, row)) for row in s.to_python(skip_empty_area=False)]) for s in sheets
+            }
         text = path.read_text(encoding="utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding)
     except UnicodeError as error:
         raise InputError(
@@ -161,16 +168,12 @@ def _text(cell: Any) -> str:
     return re.sub("[\u200b\ufeff]", "", unicodedata.normalize("NFC", str(cell))).strip()
 
 
-def _key(heading: str) -> str:
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", heading).casefold())
-
-
 def _matches(header: Sequence[str], role: Role) -> list[int]:
     if role.column is not None:
         exact = [i for i, cell in enumerate(header) if cell and cell == role.column]
-        return exact or [i for i, cell in enumerate(header) if _key(cell) and _key(cell) == _key(role.column)]
-    names = set(map(_key, role.names))
-    return [i for i, cell in enumerate(header) if {_key(cell), _key(re.sub(r"[(\[].*[)\]]", "", cell))} & names]
+        return exact or [i for i, cell in enumerate(header) if _bare(cell) and _bare(cell) == _bare(role.column)]
+    names = set(map(bare, role.names))
+    return [i for i, cell in enumerate(header) if {_bare(cell), _bare(re.sub(r"[(\[].*[)\]]", "", cell))} & names]
 
 
 def _fits(grid: list[list[str]], roles: Mapping[str, Role]) -> list[tuple[int, int, int]]:

@@ -181,6 +181,11 @@ def test_traits_come_from_the_table_and_the_header(read, data, write_dicom):
     assert [case.traits for case in cohort.cases] == [{"site": "Busan", "sex": "F", "scanner": "Acme"}, {}]
 
 
+def test_spellings_of_a_site_are_one_site(read):
+    cohort = read("id,site,grade a,BUSAN,1 b,Busan,1 c,Busan,1 d,Busan.,1 e,Seoul,1", "a.nii b.nii c.nii d.nii e.nii")
+    assert [case.traits["site"] for case in cohort.cases] == ["Busan"] * 4 + ["Seoul"]
+
+
 def test_a_table_that_names_no_scans_is_unusable(read):
     with pytest.raises(InputError, match=r"--columns\.patient"):
         read("Nr,grade a,1", "a.nii")

@@ -115,6 +115,18 @@ def test_an_end_slice_cut_short_is_named_from_the_headers(tmp_path, write_dicom,
         check(tmp_path)
 
 
+def test_directories_reports_and_screen_captures_are_no_scans(tmp_path, write_dicom):
+    write_dicom(tmp_path, DATA)
+    for name in ("MediaStorageDirectoryStorage", "BasicTextSRStorage", "SecondaryCaptureImageStorage"):
+        dataset = pydicom.Dataset()
+        dataset.SOPClassUID = getattr(pydicom.uid, name)
+        dataset.SOPInstanceUID = dataset.SeriesInstanceUID = "1.2.3"
+        if "Image" in name:
+            dataset.set_pixel_data(np.ones((4, 4), np.uint8), "MONOCHROME2", 8)
+        dataset.save_as(tmp_path / name, implicit_vr=False, little_endian=True, enforce_file_format=True)
+    assert read_volume(tmp_path).data.shape == DATA.shape
+
+
 def test_a_slice_saved_twice_counts_once(tmp_path, write_dicom):
     shutil.copy(write_dicom(tmp_path, DATA)[2], tmp_path / "copy")
     assert read_volume(tmp_path).data.shape == DATA.shape
