@@ -172,7 +172,7 @@ def _matches(header: Sequence[str], role: Role) -> list[int]:
     if role.column is not None:
         exact = [i for i, cell in enumerate(header) if cell and cell == role.column]
         return exact or [i for i, cell in enumerate(header) if _bare(cell) and _bare(cell) == _bare(role.column)]
-    names = set(map(bare, role.names))
+    names = set(map(_bare, role.names))
     return [i for i, cell in enumerate(header) if {_bare(cell), _bare(re.sub(r"[(\[].*[)\]]", "", cell))} & names]
 
 
