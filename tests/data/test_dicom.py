@@ -119,11 +119,13 @@ def test_directories_reports_and_screen_captures_are_no_scans(tmp_path, write_di
     write_dicom(tmp_path, DATA)
     for name in ("MediaStorageDirectoryStorage", "BasicTextSRStorage", "SecondaryCaptureImageStorage"):
         dataset = pydicom.Dataset()
+        dataset.file_meta = pydicom.FileMetaDataset()
+        dataset.file_meta.TransferSyntaxUID = pydicom.uid.ExplicitVRLittleEndian
         dataset.SOPClassUID = getattr(pydicom.uid, name)
         dataset.SOPInstanceUID = dataset.SeriesInstanceUID = "1.2.3"
         if "Image" in name:
             dataset.set_pixel_data(np.ones((4, 4), np.uint8), "MONOCHROME2", 8)
-        dataset.save_as(tmp_path / name, implicit_vr=False, little_endian=True, enforce_file_format=True)
+        dataset.save_as(tmp_path / name, enforce_file_format=True)
     assert read_volume(tmp_path).data.shape == DATA.shape
 
 
