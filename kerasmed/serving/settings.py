@@ -9,6 +9,12 @@ from typing import Literal
 class PredictSettings:
     out: Path = Path("predictions")
     """The folder for predictions.csv and any masks, maps and pages."""
+    table_only: bool = False
+    """PET: write no page or evidence map for each scan."""
+    centiloid_masks: Path | None = None
+    """PET: the folder of the standard Centiloid masks, to estimate Centiloids."""
+    tracer: Literal["florbetaben", "florbetapir", "flutemetamol", "pib", "nav4694"] | None = None
+    """PET: the tracer, where the headers do not name it."""
     flips: bool = False
     """Segmentation: average over mirror images, if the model was trained on them."""
     largest_component: Literal["auto", "on", "off"] = "auto"
