@@ -33,7 +33,7 @@ def class_metrics(
         return 1 - ratio((matrix * cost).sum(axis=(1, 2)), by_chance)
 
     metrics = {
-        "accuracy": bootstrap.score(lambda counts: counts @ (truth == predicted) / counts.sum(axis=1)),
+        "accuracy": bootstrap.share(truth == predicted),
         "balanced_accuracy": bootstrap.score(lambda counts: np.nanmean(by_class("recall", counts), axis=1)),
         "macro_f1": bootstrap.score(lambda counts: np.nanmean(by_class("f1", counts), axis=1)),
     }

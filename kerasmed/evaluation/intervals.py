@@ -76,6 +76,10 @@ class Bootstrap:
         weights = known / np.bincount(self._patient, known).clip(1)[self._patient]
         return self.estimate(lambda counts: ratio(counts @ (weights * np.where(known, values, 0)), counts @ weights))
 
+    def share(self, hits: np.ndarray) -> Estimate:
+        """The share of cases for which `hits` is true."""
+        return self.score(lambda counts: counts @ hits / counts.sum(axis=1))
+
     def score(self, statistic: Callable[[np.ndarray], np.ndarray], among: ArrayLike | None = None) -> Estimate:
         """Estimate a score whose best is 1, resting on the cases `among`.
 

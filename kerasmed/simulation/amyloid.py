@@ -30,7 +30,9 @@ def write_cohort(folder: Path, patients: int, *, seed: int = 0) -> None:
     grades = rng.permutation(1 + np.searchsorted(GRADE_SHARES.cumsum(), (np.arange(patients) + 0.5) / patients))
     names = [f"simulated-{number:03d}" for number in range(1, patients + 1)]
     (folder / "scans").mkdir(parents=True)
-    jobs = map(delayed(_write_scan), [folder / "scans" / f"{name}.nii.gz" for name in names], grades, rng.spawn(patients))
+    jobs = map(
+        delayed(_write_scan), [folder / "scans" / f"{name}.nii.gz" for name in names], grades, rng.spawn(patients)
+    )
     affected = list(track(Parallel(n_jobs=-1, return_as="generator")(jobs), "Simulating", patients))
     pd.DataFrame({"patient": names, "grade": grades, "regions": affected}).to_csv(folder / "labels.csv", index=False)
 
@@ -72,3 +74,9 @@ def _write_scan(path: Path, grade: int, rng: np.random.Generator) -> str:
     image = nib.Nifti1Image((scan.data * rng.uniform(1500, 6000)).astype(np.int16), scan.affine)
     nib.save(image.as_reoriented(np.c_[range(3), rng.choice([-1, 1], 3)]), path)
     return "+".join(affected)
+
+
+def example_uptake() -> np.ndarray:
+    """A negative scan of no one, on the MNI grid."""
+    uptake = template.tissue("gm") + 2.3 * template.tissue("wm")
+    return blur(Volume(uptake, template.mni_grid().affine), 6).data

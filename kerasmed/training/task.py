@@ -29,6 +29,8 @@ class Experiment:
     group: str
     label: str
     changes: Mapping[str, Any]  # settings that differ from the study's own
+    metrics: Sequence[str] = ()  # shown beside the headline
+    section: str = ""  # the title of a section of this run's report, whose pictures the study shows too
 
 
 class Trainer(ABC):

@@ -1,0 +1,106 @@
+"""The metrics, table and report sections of a grading run."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from kerasmed.evaluation.calibration import cross_calibrated
+from kerasmed.evaluation.classification import auc, class_metrics, diagnose
+from kerasmed.evaluation.intervals import Bootstrap, Estimate, ratio
+from kerasmed.imaging.regions import READ_REGIONS
+from kerasmed.reports import figures
+from kerasmed.reports.results import Results, Section
+from kerasmed.tasks.bapl import figures as pet_figures
+from kerasmed.training.run_folder import Outcome
+
+LEAST_CONFIDENCE = 0.8
+MISTAKES_SHOWN = 6
+
+
+def evaluate(outcomes: Sequence[Outcome], grades: Sequence[str], method: str) -> Results:
+    def column(name: str) -> np.ndarray:
+        return np.array([outcome[name] for outcome in outcomes])
+
+    patients, folds = [outcome.case.patient for outcome in outcomes], np.array([outcome.fold for outcome in outcomes])
+    truth = np.array([grades.index(str(outcome.case.label)) for outcome in outcomes])
+    predicted, by_slice, suvr = column("grade"), column("slice_probabilities"), column("suvr")
+    baselines = {"commonest": column("commonest"), "suvr": column("suvr_grade")}
+    probabilities = cross_calibrated(by_slice.mean(axis=1), truth, folds)
+    confidence = probabilities[np.arange(len(truth)), predicted]
+    referred = (confidence < LEAST_CONFIDENCE) | (predicted != baselines["suvr"])
+    right, bootstrap = predicted == truth, Bootstrap(patients)
+    readings = {"positive": 1, "highest": len(grades) - 1}  # the lowest grade that each binary reading counts
+
+    def score(calls: np.ndarray, scores: dict[str, np.ndarray]) -> dict[str, Estimate]:
+        found = class_metrics(bootstrap, truth, calls, grades, ordered=True)
+        for name, lowest in readings.items():
+            found[f"{name}_accuracy"] = bootstrap.share((calls >= lowest) == (truth >= lowest))
+            if name in scores:
+                found[f"{name}_auc"] = auc(bootstrap, truth >= lowest, scores[name])
+        return found
+
+    chances = {name: probabilities[:, lowest:].sum(axis=1) for name, lowest in readings.items()}
+    metrics = score(predicted, chances) | {
+        "slice_accuracy": bootstrap.share((by_slice.argmax(axis=2) == truth[:, None]).mean(axis=1)),
+        "referred_share": bootstrap.share(referred),
+        "accuracy_not_referred": bootstrap.score(
+            lambda counts: ratio(counts @ (right & ~referred), counts @ ~referred), ~referred
+        ),
+    }
+    scores = {
+        "commonest": score(baselines["commonest"], {}),
+        "suvr": score(baselines["suvr"], dict.fromkeys(readings, suvr)),
+    }
+    metrics["accuracy_over_suvr"] = metrics["accuracy"] - scores["suvr"]["accuracy"]
+
+    names = np.array(grades)
+    table = pd.DataFrame({"true_grade": names[truth], "grade": names[predicted], "needs_review": referred})
+    table[[f"probability_{name}" for name in grades]] = probabilities
+    table[["suvr", *(f"suvr_{name}" for name in READ_REGIONS)]] = np.c_[suvr, column("regional_suvr")]
+    table["suvr_grade"] = names[baselines["suvr"]]
+    for index, votes in enumerate(by_slice.argmax(axis=2).T, start=1):
+        table[f"slice_{index}_grade"] = names[votes]
+
+    mistakes = [
+        figures.photo(
+            pet_figures.overview(outcomes[index].prepared["volume"]),
+            f"Case {outcomes[index].number}: grade {names[truth[index]]}, called {names[predicted[index]]} with "
+            f"probability {confidence[index]:.2f}; SUVR {suvr[index]:.2f}",
+        )
+        for index in np.argsort(-confidence)
+        if not right[index]
+    ][:MISTAKES_SHOWN]
+    curves = [
+        figures.roc(truth >= lowest, {"network": chances[name], "SUVR": suvr}, _reading(name, grades, lowest))
+        for name, lowest in readings.items()
+    ]
+    sections = [
+        Section("Method", method),
+        Section(
+            "Grades",
+            pictures=[
+                figures.confusion(truth, predicted, grades, "The network"),
+                figures.confusion(truth, baselines["suvr"], grades, "Thresholds on SUVR"),
+                pet_figures.suvr_by_grade(suvr, truth, right, grades),
+            ],
+        ),
+        Section("Binary readings", pictures=curves),
+        Section(
+            "Knowing when not to answer",
+            f"A scan is referred for review if its grade's probability is under {LEAST_CONFIDENCE}, or if SUVR gives "
+            "another grade. Each fold's probabilities are calibrated on the other folds.",
+            pictures=[pet_figures.referral(confidence, right, referred)],
+        ),
+        Section("Most confidently wrong", "" if mistakes else "No scan was graded wrongly.", pictures=mistakes),
+    ]
+    if outcomes[0]["features"].shape[-1] == 2:
+        first = np.flatnonzero(folds == folds.min())
+        plot = pet_figures.features(np.array([outcomes[index]["features"] for index in first]), truth[first], grades)
+        sections.append(Section("Features", pictures=[plot]))
+    learnt, warnings = diagnose(patients, truth, predicted, grades, {"SUVR": baselines["suvr"]})
+    return Results(metrics, scores, table, sections, warnings, learnt)
+
+
+def _reading(name: str, grades: Sequence[str], lowest: int) -> str:
+    return f'"{name}": {", ".join(grades[lowest:])} against {", ".join(grades[:lowest])}'

@@ -1,0 +1,97 @@
+"""The settings of amyloid PET grading."""
+
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Literal
+
+from kerasmed.errors import InputError
+from kerasmed.training.settings import Settings
+
+Plane = Literal["coronal", "axial", "sagittal"]
+MixUp = Literal["none", "features", "images"]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    size: int  # of a slice, in pixels
+    stages: int  # of the backbone's four
+    fine_tune: bool
+    features: int | None  # the width of the layer that the centre loss acts on; None for the backbone's own
+    center_weight: float
+    mix_up: MixUp
+    views: int  # augmented copies of each scan, the first being the scan itself
+    balance: float  # grades are drawn in proportion to their count to the power 1 - balance
+    epochs: int
+    batch: int
+    rate: float
+
+
+RECIPES = {
+    "paper": Recipe(
+        size=224,
+        stages=4,
+        fine_tune=True,
+        features=None,
+        center_weight=0.001,
+        mix_up="images",
+        views=1,
+        balance=0,
+        epochs=10,
+        batch=16,
+        rate=1e-4,
+    ),
+    "default": Recipe(
+        size=80,
+        stages=2,
+        fine_tune=False,
+        features=32,
+        center_weight=0.01,
+        mix_up="features",
+        views=4,
+        balance=0.5,
+        epochs=12,
+        batch=32,
+        rate=3e-3,
+    ),
+}
+WHOLE_BRAIN = replace(RECIPES["default"], features=None, mix_up="none", views=2, epochs=25, batch=8, rate=1e-2)
+
+
+@dataclass(frozen=True, kw_only=True)
+class BaplSettings(Settings):
+    folds: int = 8
+    """The number of cross-validation folds, split by patient."""
+    grades: tuple[str, ...] | None = None
+    """The grades from lowest to highest. Needed only if they are words."""
+    backbone: Literal["resnet50", "densenet121", "vgg19"] = "resnet50"
+    """The ImageNet network."""
+    weights: Path | None = None
+    """Its weights: timm's .safetensors, or Keras's .h5 or .keras. By default, torchvision's from Hugging Face."""
+    plane: Plane = "coronal"
+    """The plane of the 11 slices."""
+    whole_brain: bool = False
+    """Use a small 3D network on the whole brain in place of the slices."""
+    center_weight: float | None = None
+    """λ, the weight of the centre loss. By default, the recipe's."""
+    mix_up: MixUp | None = None
+    """What mix-up mixes. By default, the recipe's."""
+    features: int | None = None
+    """The width of the layer that the centre loss acts on. With 2, the report draws it."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.center_weight is not None and not 0 <= self.center_weight < float("inf"):
+            raise InputError(f"--center-weight must be 0 or more, not {self.center_weight}.")
+        if self.features is not None and self.features < 2:
+            raise InputError(f"--features must be at least 2, not {self.features}.")
+        if self.whole_brain and (self.recipe == "paper" or self.weights or self.features or self.study):
+            raise InputError("--whole-brain cannot go with --recipe paper, --weights, --features or --study.")
+        if self.recipe == "paper" and self.mix_up == "features":
+            raise InputError("--recipe paper has no frozen features to mix. Pass --mix-up images or none.")
+
+    @property
+    def resolved(self) -> Recipe:
+        """The recipe, with the flags that override it."""
+        given = {field.name: getattr(self, field.name, None) for field in fields(Recipe)}
+        base = WHOLE_BRAIN if self.whole_brain else RECIPES[self.recipe]
+        return replace(base, **{name: value for name, value in given.items() if value is not None})  # type: ignore[arg-type]

@@ -1,0 +1,137 @@
+"""Amyloid PET grading (Sato et al.) on the road."""
+
+from collections.abc import Hashable, Sequence
+from pathlib import Path
+from typing import Any
+
+from kerasmed.data.cases import Case, Cohort
+from kerasmed.data.cohort import read_cohort
+from kerasmed.data.labels import grade_parser, order_grades
+from kerasmed.data.pet import check_pet
+from kerasmed.digests import digest, digest_files
+from kerasmed.errors import InputError
+from kerasmed.imaging import template
+from kerasmed.models.weight_files import find_weights
+from kerasmed.reports.results import Results
+from kerasmed.tasks.bapl.preparation import PetPreparation
+from kerasmed.tasks.bapl.settings import BaplSettings
+from kerasmed.training import splits
+from kerasmed.training.cache import Prepared
+from kerasmed.training.run_folder import Outcome
+from kerasmed.training.task import Experiment, Task, Trainer
+
+LABEL_NAMES = ("grade", "BAPL", "BAPL score", "BAPL grade", "label", "class", "등급")
+
+
+class BaplTask(Task[BaplSettings]):
+    name = "bapl"
+    title = "Amyloid PET grading"
+    headline = "accuracy"
+    simulated_patients = 96
+
+    def simulate(self, folder: Path, patients: int) -> None:
+        from kerasmed.simulation.amyloid import write_cohort
+
+        write_cohort(folder, patients)
+
+    def read(self, data: Path, labels: Path | None) -> Cohort:
+        if labels is None:
+            raise InputError("--data needs --labels, a table with a patient and a grade in each row.")
+        settings = self.settings
+        cohort = read_cohort(
+            data,
+            labels,
+            label_names=LABEL_NAMES,
+            parse_label=grade_parser(settings.grades),
+            modality="PT",
+            columns=settings.columns,
+            encoding=settings.encoding,
+        )
+        self._cases = cohort.cases
+        return cohort
+
+    @property
+    def grades(self) -> tuple[str, ...]:
+        return order_grades(self._cases, self.settings.grades)
+
+    def check(self, case: Case) -> None:
+        check_pet(case.source)
+
+    def preparation(self) -> PetPreparation:
+        return PetPreparation()
+
+    def stratum(self, case: Case) -> Hashable:
+        return case.label
+
+    def split(self, cases: Sequence[Case]) -> list[splits.Split]:
+        if not self.settings.leave_site_out:
+            splits.require_patients_of_each_class(cases, self.grades, self.settings.folds, "grade")
+        return super().split(cases)
+
+    def starting_files(self) -> Sequence[Path]:
+        return () if self.settings.whole_brain else [find_weights(self.settings.backbone, self.settings.weights)]
+
+    def contract(self, cases: Sequence[Prepared]) -> dict[str, Any]:
+        return {"grades": self.grades, "volume": template.mni_grid().shape}
+
+    def trainer(self, cases: Sequence[Prepared]) -> Trainer:
+        from kerasmed.tasks.bapl.trainer import BaplTrainer
+
+        return BaplTrainer(self.settings, cases, self.grades, digest(self.version, digest_files(self.starting_files())))
+
+    def evaluate(self, outcomes: Sequence[Outcome]) -> Results:
+        from kerasmed.tasks.bapl.evaluation import evaluate
+
+        return evaluate(outcomes, self.grades, self._method())
+
+    def experiments(self) -> Sequence[Experiment]:
+        by_grade = [f"{name}_{grade}" for grade in self.grades for name in ("precision", "recall", "f1")]
+        recalls = [f"recall_{grade}" for grade in self.grades]
+        readings = ["positive_accuracy", "positive_auc", "highest_accuracy", "highest_auc"]
+        weight = self.settings.resolved.center_weight
+        losses = {"without": {"center_weight": 0.0}, "with": {}}
+        backbones = {
+            name: {"backbone": name} if name == self.settings.backbone else {"backbone": name, "weights": None}
+            for name in ("resnet50", "densenet121", "vgg19")
+        }
+        return [
+            Experiment("Mix-up, with λ = 0", "none", {"center_weight": 0.0, "mix_up": "none"}, recalls),
+            Experiment("Mix-up, with λ = 0", "images", {"center_weight": 0.0, "mix_up": "images"}, recalls),
+            *(
+                Experiment("The weight of the centre loss", f"λ = {value:g}", change, recalls)
+                for factor in (0, 0.1, 1, 10, 100)
+                for value, change in [(weight * factor, {} if factor == 1 else {"center_weight": weight * factor})]
+            ),
+            *(
+                Experiment("Slice plane", plane, {"plane": plane}, recalls)
+                for plane in ("coronal", "axial", "sagittal")
+            ),
+            *(
+                Experiment("Backbones", f"{name} {label} the centre loss", backbone | loss, by_grade)
+                for name, backbone in backbones.items()
+                for label, loss in losses.items()
+            ),
+            *(
+                Experiment("Binary readings", f"{label} the centre loss", loss, readings, "Binary readings")
+                for label, loss in losses.items()
+            ),
+            *(
+                Experiment(
+                    "Features in two dimensions", f"{label} the centre loss", loss | {"features": 2}, (), "Features"
+                )
+                for label, loss in losses.items()
+            ),
+        ]
+
+    def _method(self) -> str:
+        settings, recipe = self.settings, self.settings.resolved
+        training = f"Centre loss λ = {recipe.center_weight:g}; mix-up of {recipe.mix_up}; {recipe.epochs} epochs."
+        if settings.whole_brain:
+            return f"A small 3D network on the whole brain, trained from scratch. {training}"
+        is_keras = settings.weights and settings.weights.suffix != ".safetensors"
+        weights = "Keras's ImageNet weights" if is_keras else "torchvision's ImageNet weights, standing in for Keras's"
+        use = "fine-tuned throughout" if recipe.fine_tune else f"frozen after {recipe.stages} of its 4 stages"
+        return (
+            f"{settings.backbone} with {weights}, {use}, on 11 {settings.plane} slices of {recipe.size} pixels a side. "
+            f"A scan's grade is their majority vote. {training}"
+        )

@@ -1,0 +1,150 @@
+"""Training the grader, with whatever is frozen computed once for all folds."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import lru_cache, partial
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from kerasmed.digests import digest
+from kerasmed.evaluation.calibration import fit_temperature
+from kerasmed.evaluation.thresholds import fit_thresholds
+from kerasmed.imaging import regions
+from kerasmed.layers.center_loss import CenterLoss
+from kerasmed.pipelines.feed import Batch, shuffled_rows
+from kerasmed.pipelines.mix_up import mix_up
+from kerasmed.pipelines.views import another_view
+from kerasmed.progress import track
+from kerasmed.serving.export import Export
+from kerasmed.simulation.amyloid import example_uptake
+from kerasmed.tasks.bapl import inference, networks
+from kerasmed.tasks.bapl.settings import BaplSettings
+from kerasmed.training import devices, schedules
+from kerasmed.training.cache import Prepared, cache_folder
+from kerasmed.training.fold import Fold
+from kerasmed.training.learner import Descent, Learner, Step
+from kerasmed.training.run_folder import Outcome
+from kerasmed.training.store import Arrays, Store
+from kerasmed.training.task import Trainer
+
+MIX_UP_BETA = 0.2
+LEAST_STEPS = 12  # an epoch, so that a small cohort still gets enough updates
+_OPEN_FILES = 200
+
+
+class BaplTrainer(Trainer):
+    def __init__(self, settings: BaplSettings, cases: Sequence[Prepared], grades: Sequence[str], key: str) -> None:
+        """`key` names the backbone's weights and the task's version."""
+        self.settings, self.recipe, self.grades = settings, settings.resolved, list(grades)
+        self.cutter = networks.build_cutter(settings)
+        self.units, *unit_shape = self.cutter.output.shape[1:]
+        is_frozen = not (self.recipe.fine_tune or settings.whole_brain)
+        self.encoder = networks.build_encoder(settings, tuple(unit_shape)) if is_frozen else None
+        # Mixed images are new in every batch, so they cannot be encoded beforehand.
+        self.encodes_once = is_frozen and self.recipe.mix_up != "images"
+        shape = self.encoder.output.shape[1:] if self.encoder else tuple(unit_shape)
+        self.learner = Learner(
+            lambda: networks.build_grader(settings, shape, len(grades)),
+            self._step,
+            seed=settings.seed,
+            augment=None if self.recipe.mix_up == "none" else partial(mix_up, beta=MIX_UP_BETA),
+            mixed_precision=self.recipe.fine_tune,
+        )
+        self.model = inference.build_inference(self.cutter, self.encoder, self.learner.inference(), grades)
+        self._answer = tf.function(self.model, autograph=False)
+        encoding = (key, settings.backbone, self.recipe.size, self.recipe.stages) if self.encodes_once else ()
+        self._views_key = digest(key, settings.plane, settings.whole_brain, self.recipe.views, encoding)
+        self._write_views(cases)
+        self._views = lru_cache(_OPEN_FILES)(lambda key: self._store(key)["views"])
+
+    def fit(self, fold: Fold) -> None:
+        self.train = fold.train
+        labels = np.array([self.grades.index(str(case.case.label)) for case in fold.train])
+        steps = max(LEAST_STEPS, math.ceil(len(labels) * self.units / self.recipe.batch))
+        rate = schedules.warmed_up(schedules.cosine(self.recipe.rate, self.recipe.epochs), 0.5)
+        fold.fit(self.learner, partial(self._batches, labels), epochs=self.recipe.epochs, steps=steps, rate=rate)
+        self.learner.inference()
+        self.commonest = np.bincount(labels).argmax()
+        self.suvrs, self.labels = np.array([_suvr(case) for case in fold.train]), labels
+        self.thresholds = fit_thresholds(self.suvrs, labels, len(self.grades))
+        inference.calibrate(self.model, temperature=1, thresholds=self.thresholds)
+
+    def predict(self, case: Prepared) -> Arrays:
+        answer = self._answer({"volume": case["volume"][None].astype(np.float32)})
+        kept = {name: answer[name][0].numpy() for name in ("slice_probabilities", "suvr", "regional_suvr", "features")}
+        probabilities = kept["slice_probabilities"]
+        votes = np.bincount(probabilities.argmax(axis=1), minlength=len(self.grades))
+        return kept | {
+            "grade": np.argmax(votes + probabilities.mean(axis=0) / 2),
+            "suvr_grade": np.searchsorted(self.thresholds, kept["suvr"]),
+            "commonest": self.commonest,
+        }
+
+    def export(self, outcomes: Sequence[Outcome]) -> Export:
+        probabilities = np.array([outcome["slice_probabilities"].mean(axis=0) for outcome in outcomes])
+        truth = np.array([self.grades.index(str(outcome.case.label)) for outcome in outcomes])
+        inference.calibrate(self.model, temperature=fit_temperature(probabilities, truth), thresholds=self.thresholds)
+        details = {
+            "plane": None if self.settings.whole_brain else self.settings.plane,
+            "tracers": sorted({str(case["tracer"]) for case in self.train} - {""}),
+            "suvr_thresholds": self.thresholds.round(3).tolist(),
+            "suvr_by_grade": {
+                name: {"mean": round(float(values.mean()), 2), "spread": round(float(values.std()), 2)}
+                for index, name in enumerate(self.grades)
+                if len(values := self.suvrs[self.labels == index])
+            },
+        }
+        return Export(self.model, {"volume": example_uptake()[None]}, inference.ABOUT, details)
+
+    def _step(self, grader: keras.Model) -> Step:
+        centers = CenterLoss(all_reduce=devices.sum_over_replicas)
+        centers.build(grader.output["features"].shape, (None, len(self.grades)))
+        descent = Descent(keras.optimizers.Adam(), grader.trainable_variables)
+
+        def run(batch: Batch) -> dict[str, tf.Tensor]:
+            units, logs = tf.cast(batch["units"], tf.float32), {}
+            if self.encoder and not self.encodes_once:
+                units = self.encoder(units)
+
+            def loss() -> tf.Tensor:
+                graded = grader(units, training=True)
+                errors = keras.losses.categorical_crossentropy(batch["labels"], graded["logits"], from_logits=True)
+                logs["centre_distance"] = tf.reduce_mean(centers(graded["features"], batch["labels"], training=True))
+                return tf.reduce_mean(errors) + self.recipe.center_weight * logs["centre_distance"]
+
+            return {"loss": descent(loss), **logs}
+
+        return Step(run, [descent], [centers])
+
+    def _batches(self, labels: np.ndarray, rng: np.random.Generator) -> Iterator[dict[str, np.ndarray]]:
+        counts = np.bincount(labels)
+        copies = np.round((counts.max() / counts[labels]) ** self.recipe.balance).astype(int)
+        scans = np.arange(len(labels)).repeat(copies)
+        one_hot = np.eye(len(self.grades), dtype=np.float32)
+        for rows in shuffled_rows(len(scans) * self.units, self.recipe.batch, rng):
+            chosen, views = scans[rows // self.units], rng.integers(self.recipe.views, size=len(rows))
+            places = zip(chosen, views, rows % self.units, strict=True)
+            units = [self._views(self.train[scan].key)[view, unit] for scan, view, unit in places]
+            yield {"units": np.stack(units), "labels": one_hot[labels[chosen]]}
+
+    def _store(self, case_key: str) -> Store:
+        return Store(cache_folder() / "views" / digest(case_key, self._views_key))
+
+    def _write_views(self, cases: Sequence[Prepared]) -> None:
+        cut = tf.function(self.cutter, autograph=False)
+        encode = tf.function(self.encoder, autograph=False) if self.encodes_once else np.asarray
+        missing = [case for case in cases if not self._store(case.key).is_intact()]
+        for case in track(missing, "Encoding", len(missing)):
+            rng, volume = np.random.default_rng(int(case.content, 16)), case["volume"].astype(np.float32)
+            plain, mirrored = cut(np.stack([volume, volume[::-1]])).numpy()
+            views = [mirrored if index % 2 else plain for index in range(self.recipe.views)]
+            if not self.settings.whole_brain:
+                views[1:] = [another_view(view[..., 0], rng)[..., None] for view in views[1:]]
+            self._store(case.key).write({"views": np.array([encode(view) for view in views], np.float16)})
+
+
+def _suvr(case: Prepared) -> float:
+    volume, masks = case["volume"], regions.masks()
+    return volume[masks["cortex"]].mean(dtype=float) / volume[masks["cerebellum"]].mean(dtype=float)
