@@ -1,0 +1,170 @@
+"""Finding images with their masks: from a table, a dataset.json, or the names of files in paired folders."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from kerasmed.data import decathlon
+from kerasmed.data.cases import Case, Cohort, Source
+from kerasmed.data.cohort import PLACEHOLDER, read_cohort
+from kerasmed.data.columns import Columns
+from kerasmed.data.images import find_images
+from kerasmed.data.pictures import is_picture
+from kerasmed.data.sources import distinct_ids, fold, name_parts
+from kerasmed.errors import InputError
+
+TABLE = "cases.csv"
+MASK_HEADINGS = ("mask", "label", "segmentation", "seg", "mask_path", "mask_file", "label_path", "ground_truth", "gt")
+IMAGE_FOLDERS = ("imagestr", "images", "image", "imgs", "img", "scans")
+MASK_FOLDERS = ("labelstr", "masks", "mask", "labels", "label", "segmentations", "annotations", "gt")
+
+_MASK_ENDING = re.compile(r"[_\-. ](mask|d?seg|segmentation|labels?|gt)$")
+_CHANNEL = re.compile(r"(.+)_(\d{4})")
+_PATIENT = re.compile(r"sub-[^_/]+|(patient|subject|pat)[_-]?\d+")
+
+
+def read_pairs(
+    data: Path, table: Path | None = None, *, masks: Path | None = None, columns: Columns, encoding: str = "utf-8"
+) -> Cohort:
+    """The cases under `data`, each with its mask. Faults are collected in `problems`."""
+    folder = data.parent if data.suffix == ".json" else data
+    if not data.exists() or not folder.is_dir():
+        raise InputError(f"{data}: no such folder or {decathlon.FILE_NAME}.")
+    description = description_of(data)
+    if table or (not masks and (folder / TABLE).is_file()):
+        cohort = _from_table(folder, table or folder / TABLE, columns, encoding)
+        if not table:
+            cohort.notes.append(f"Cases and patients are those of {folder / TABLE}.")
+    else:
+        cohort = _from_list(description.training) if description.training and not masks else _by_name(folder, masks)
+        _name_patients(cohort)
+    if {name.upper() for name in description.modalities} == {"CT"}:
+        cohort.cases = [replace(case, traits={**case.traits, "modality": "CT"}) for case in cohort.cases]
+    if len({is_picture(case.source.path) for case in cohort.cases}) > 1:
+        cohort.problems.append(f"{data} mixes pictures and volumes. Train one model on each kind.")
+    if not cohort.cases and not cohort.problems:
+        raise InputError(f"{data}: no image has a mask. Name the masks' folder with --masks, or a table with --labels.")
+    return cohort
+
+
+def description_of(data: Path) -> decathlon.Description:
+    """What the dataset.json at or in `data` says; nothing, if there is none."""
+    path = data if data.suffix == ".json" else data / decathlon.FILE_NAME
+    return decathlon.read_description(path) if path.is_file() else decathlon.Description({}, [], [])
+
+
+def group_channels(sources: Sequence[Source], count: int) -> list[Case]:
+    """Make one case of nnU-Net's files `name_0000`, `name_0001`, … where there are `count` of them."""
+    groups = defaultdict(list)
+    for source in sorted(sources, key=lambda source: source.id):
+        channel = _CHANNEL.fullmatch(source.id)
+        groups[channel[1] if channel else source.id, bool(channel)].append(source)
+    named = []
+    for (name, _), group in groups.items():
+        is_whole = [source.id for source in group] == [f"{name}_{number:04}" for number in range(count)]
+        named += [(name, tuple(group))] if is_whole else [(source.id, (source,)) for source in group]
+    return [Case(id, id, group) for id, (_, group) in zip(distinct_ids([n for n, _ in named]), named, strict=True)]
+
+
+def _from_table(folder: Path, table: Path, columns: Columns, encoding: str) -> Cohort:
+    def locate(cell: str) -> str:
+        for path in (root / cell.replace("\\", "/") for root in (folder, table.parent)):
+            if path.exists():
+                return str(path)
+        raise ValueError(f'there is no mask "{cell}" in {folder}. Correct the path, or remove the row.')
+
+    cohort = read_cohort(
+        folder, table, label_names=MASK_HEADINGS, parse_label=locate, modality=None, columns=columns, encoding=encoding
+    )
+    rows, cohort.cases = cohort.cases, []
+    for case in rows:
+        try:
+            cohort.cases.append(replace(case, mask=_only_image(Path(str(case.label))), label=None))
+        except InputError as error:
+            cohort.problems.append(str(error))
+    # No mask has a row of its own, so that note would list them all.
+    cohort.notes = [note for note in cohort.notes if not note.startswith("Scans with no row")]
+    return cohort
+
+
+def _from_list(pairs: Sequence[tuple[Path, Path]]) -> Cohort:
+    cohort = Cohort([])
+    for (image, mask), id in zip(pairs, distinct_ids([Source.of_file(image).id for image, _ in pairs]), strict=True):
+        # nnU-Net 1 lists each image without its channel's number.
+        stem = Source.of_file(image).id
+        channels = sorted(image.parent.glob(f"{stem}_{'[0-9]' * 4}{image.name.removeprefix(stem)}"))
+        try:
+            sources = tuple(map(_only_image, [image] if image.exists() or not channels else channels))
+            cohort.cases.append(Case(id, id, sources, _only_image(mask)))
+        except InputError as error:
+            cohort.problems.append(str(error))
+    return cohort
+
+
+def _by_name(folder: Path, mask_folder: Path | None) -> Cohort:
+    image_folder = _subfolder(folder, IMAGE_FOLDERS) or folder
+    mask_folder = mask_folder or _subfolder(folder, MASK_FOLDERS)
+    images = _by_key(image_folder)
+    if mask_folder and mask_folder.resolve() != image_folder.resolve():
+        masks = _by_key(mask_folder)
+        taken = {source.path.resolve() for found in masks.values() for source in found}
+        images = {key: found for key, found in images.items() if found[0].path.resolve() not in taken}
+    else:
+        masks = {key: images.pop(key) for key in list(images) if _MASK_ENDING.search(key)}
+    cohort, used = Cohort([]), set()
+    for key, found in masks.items():
+        name = key if key in images else _MASK_ENDING.sub("", key)
+        keys = [name] if name in images else [k for number in range(100) if (k := f"{name}_{number:04}") in images]
+        rivals = next((group for group in (found, *(images[k] for k in keys)) if len(group) > 1), None)
+        if not keys:
+            cohort.problems.append(f"{found[0].path}: no image in {image_folder} has this mask's name.")
+        elif rivals or name in used:
+            paths = " and ".join(str(source.path) for source in rivals or found)
+            cohort.problems.append(f'{paths}: more than one image or mask is named "{name}". Keep one.')
+        else:
+            sources = tuple(images[k][0] for k in keys)
+            id = sources[0].id if name in images else sources[0].id[: -len("_0000")]
+            cohort.cases.append(Case(id, name, sources, found[0]))
+        used |= {name, *keys}
+    if left := [str(found[0].path) for key, found in images.items() if key not in used]:
+        cohort.notes.append(f"Images with no mask, left out ({len(left)}): {', '.join(left)}.")
+    return cohort
+
+
+def _name_patients(cohort: Cohort) -> None:
+    """Tell patients apart by PatientID, or by a name such as sub-01 or patient001; else each case is one."""
+    headers = {case.source.origin.patient for case in cohort.cases}
+
+    def patient(case: Case) -> str:
+        header, named = case.source.origin.patient, _PATIENT.match(fold(case.patient))
+        if header and len(headers) > 1 and not re.fullmatch(PLACEHOLDER, fold(header)):
+            return header
+        return named[0] if named else case.id
+
+    cohort.cases = sorted((replace(case, patient=patient(case)) for case in cohort.cases), key=lambda case: case.id)
+    cohort.notes.append(
+        f"By their names and headers, the {len(cohort.cases)} images are of "
+        f"{len({case.patient for case in cohort.cases})} patients. If that is wrong, pass a table with --labels."
+    )
+
+
+def _subfolder(folder: Path, names: Sequence[str]) -> Path | None:
+    present = {fold(path.name): path for path in folder.iterdir() if path.is_dir()}
+    return next((present[name] for name in names if name in present), None)
+
+
+def _by_key(folder: Path) -> dict[str, list[Source]]:
+    found = defaultdict(list)
+    for source in find_images(folder):
+        *above, name = name_parts(source, folder)
+        found[fold("/".join([*above, source.path.stem if is_picture(source.path) else name]))].append(source)
+    return dict(found)
+
+
+def _only_image(path: Path) -> Source:
+    first, *others = find_images(path)
+    if others:
+        raise InputError(f"{path}: holds {len(others) + 1} images. Name the file of the one to use.")
+    return first

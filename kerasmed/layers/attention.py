@@ -1,0 +1,41 @@
+"""Softmax attention that never holds the whole matrix of scores."""
+
+from contextlib import nullcontext
+
+import keras
+from keras import KerasTensor, ops
+
+MOST_SCORES = 2**21  # for one image at a time: 8 MB
+
+
+def attend(query: KerasTensor, key: KerasTensor, value: KerasTensor) -> KerasTensor:
+    """Plain attention on (batch, heads, positions, width), for a query that is already scaled."""
+    return ops.matmul(ops.softmax(ops.matmul(query, ops.swapaxes(key, 2, 3))), value)
+
+
+def attend_in_chunks(
+    query: KerasTensor,
+    key: KerasTensor,
+    value: KerasTensor,
+    *,
+    name: str,
+    recompute: bool = False,
+    most_scores: int = MOST_SCORES,
+) -> KerasTensor:
+    """The same as `attend`, a few queries at a time. With `recompute`, training does not keep the scores either."""
+    _, heads, positions, _ = query.shape
+    size = max(1, most_scores // (heads * key.shape[2]))
+    if size >= positions:
+        return attend(query, key, value)
+    chunks: list[KerasTensor] = []
+    for start in range(0, positions, size):
+        some = query[:, :, start : start + size]
+        if chunks:  # makes each chunk wait for the last, or a machine with many cores would start them all
+            some = some + 0 * chunks[-1][:, :, :1]
+        # A nested model frees its scores when it returns; the outer one keeps every tensor until the end.
+        inputs = [keras.Input(tensor.shape[1:], dtype=tensor.dtype) for tensor in (some, key, value)]
+        output = attend(*inputs)
+        with keras.RematScope() if recompute else nullcontext():
+            chunk = keras.Model(inputs, output, name=f"{name}_chunk{len(chunks)}")
+        chunks.append(chunk([some, key, value]))
+    return ops.concatenate(chunks, axis=2)

@@ -1,0 +1,32 @@
+"""A true and a predicted mask, drawn on their image."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+from scipy import ndimage
+
+from kerasmed.reports.figures import drawn
+from kerasmed.reports.results import Picture
+
+
+def overlay(
+    image: np.ndarray, truth: np.ndarray, predicted: np.ndarray, steps: Sequence[float], caption: str = ""
+) -> Picture:
+    """Outline each class, counted from 1, on a grey or 8-bit RGB plane whose pixels are `steps` high and wide.
+
+    Only the surroundings of the true structures are shown, which keeps a face out of a picture of something else.
+    """
+    boxes = ndimage.find_objects(((truth if truth.any() else predicted) > 0).astype(np.uint8))
+    margins = [(span, max(4, (span.stop - span.start) // 4)) for span in (boxes[0] if boxes else (slice(0, 1),) * 2)]
+    box = tuple(slice(max(0, span.start - margin), span.stop + margin) for span, margin in margins)
+    low, high = np.percentile(image[box], [1, 99])
+    figure = Figure((4.6, 2.6), layout="constrained")
+    for axes, (title, mask) in zip(figure.subplots(1, 2), {"true": truth, "predicted": predicted}.items(), strict=True):
+        axes.imshow(image[box], cmap="gray", vmin=low, vmax=high, aspect=steps[0] / steps[1])
+        rows, columns = (np.arange(-1, side + 1) for side in mask[box].shape)
+        limits = {"xlim": axes.get_xlim(), "ylim": axes.get_ylim()}
+        for index in np.setdiff1d(mask[box], [0]):
+            axes.contour(columns, rows, np.pad(mask[box] == index, 1), [0.5], colors=f"C{index - 1}", linewidths=1.2)
+        axes.set(title=title, xticks=[], yticks=[], **limits)
+    return drawn(figure, caption)

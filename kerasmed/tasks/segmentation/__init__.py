@@ -1,0 +1,1 @@
+"""Segmentation with the Fully Convolutional Transformer."""

@@ -1,0 +1,96 @@
+"""A network of one plan: its learner, and its twin that predicts and is exported."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import keras
+import numpy as np
+import tensorflow as tf
+from keras import ops
+
+from kerasmed.layers.dice_ce_loss import DiceCELoss
+from kerasmed.models import unet
+from kerasmed.models.fct import Design, build_fct
+from kerasmed.pipelines.feed import Batch
+from kerasmed.pipelines.spatial import Warp
+from kerasmed.tasks.segmentation.graph import inference_model, scaled
+from kerasmed.tasks.segmentation.plan import Plan
+from kerasmed.training.learner import Descent, Learner, Step
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """All that a training graph depends on. Folds whose plans agree in it share one `Network`."""
+
+    design: Design | None  # None is the U-Net
+    input_shape: tuple[int, ...]
+    depth: int
+    classes: int
+    fixed: tuple[bool, ...]  # whether each channel has limits; their values come with the batch
+    margin: tuple[int, ...]
+    warp: Warp
+    jitter: float
+    mixed_precision: bool
+
+
+class Network:
+    def __init__(self, blueprint: Blueprint, seed: int) -> None:
+        self.blueprint = blueprint
+        self.learner = Learner(
+            self._build, self._step, seed=seed, augment=self._augment, mixed_precision=blueprint.mixed_precision
+        )
+
+    def use(self, plan: Plan, values: Sequence[int]) -> None:
+        """Make `model` the inference model of this plan."""
+        self.model = inference_model(self._twin, plan, values)
+        spec = {"image": tf.TensorSpec((None, *plan.input_shape))}
+        self._call = tf.function(lambda inputs: self.model(inputs), input_signature=[spec], autograph=False)
+
+    def refresh(self) -> None:
+        """Give `model` the learner's weights as they stand."""
+        for layer in self._twin.layers:
+            if layer.weights:
+                layer.set_weights(self.learner.network.get_layer(layer.name).get_weights())
+
+    def __call__(self, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        return {name: value.numpy() for name, value in self._call({"image": inputs["image"]}).items()}
+
+    @cached_property
+    def _twin(self) -> keras.Model:
+        return self._build(training=False)
+
+    def _build(self, training: bool = True) -> keras.Model:
+        blueprint = self.blueprint
+        rows, columns, slices, channels = blueprint.input_shape
+        shape = (rows, columns, slices * channels)
+        if blueprint.design is None:
+            return unet.build_unet(shape, classes=blueprint.classes, widths=unet.WIDTHS[: blueprint.depth + 1])
+        return build_fct(shape, classes=blueprint.classes, design=blueprint.design, training=training)
+
+    def _augment(self, batch: Batch, seed: tf.Tensor) -> Batch:
+        blueprint, (warp_seed, jitter_seed) = self.blueprint, tf.unstack(tf.random.split(seed))
+        rows, columns, slices, channels = blueprint.input_shape
+        planes = ops.reshape(batch["image"], (-1, *batch["image"].shape[1:3], slices * channels))
+        # Shares of classes are interpolated like the image, which keeps edges finer than a pixel.
+        both = tf.concat([planes, tf.one_hot(batch["mask"], blueprint.classes)], axis=3)
+        planes, truth = tf.split(blueprint.warp(both, (rows, columns), warp_seed), [-1, blueprint.classes], axis=3)
+        limits = [batch["limits"][0, index] if fixed else None for index, fixed in enumerate(blueprint.fixed)]
+        image = scaled(ops.reshape(planes, (-1, *blueprint.input_shape)), limits)
+        shape = (3, tf.shape(image)[0], 1, 1, 1)
+        gain, offset, bend = tf.unstack(blueprint.jitter * tf.random.stateless_uniform(shape, jitter_seed, -1, 1), 3)
+        return {"image": image * (1 + gain) + offset + bend * tf.abs(image), "truth": truth}
+
+    def _step(self, network: keras.Model) -> Step:
+        descent, loss_of = Descent(keras.optimizers.Adam(), network.trainable_variables), DiceCELoss()
+
+        def loss(batch: Batch) -> tf.Tensor:
+            """Each scale counts half as much as the next finer one."""
+            outputs = keras.tree.flatten(network(batch["image"], training=True))
+            weights = 0.5 ** np.arange(len(outputs))
+            return sum(
+                float(weight) * loss_of(ops.average_pool(batch["truth"], 2**level) if level else batch["truth"], logits)
+                for level, (weight, logits) in enumerate(zip(weights / weights.sum(), outputs, strict=True))
+            )
+
+        return Step(lambda batch: {"loss": descent(lambda: loss(batch))}, [descent])

@@ -1,0 +1,92 @@
+"""Masks for new scans, from an exported model."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kerasmed.data.cases import Case
+from kerasmed.data.images import find_images
+from kerasmed.data.masks import mask_suffix, write_mask
+from kerasmed.data.pairs import group_channels
+from kerasmed.data.pictures import is_picture
+from kerasmed.errors import InputError
+from kerasmed.serving.card import Card
+from kerasmed.serving.outputs import Outputs
+from kerasmed.serving.predictor import Model, Predictor
+from kerasmed.serving.settings import PredictSettings
+from kerasmed.tasks.segmentation.classes import Classes
+from kerasmed.tasks.segmentation.plan import AIR, Plan
+from kerasmed.tasks.segmentation.preparation import SegmentationPreparation
+from kerasmed.tasks.segmentation.segmenter import segment, windows
+from kerasmed.tasks.segmentation.slices import Slices
+from kerasmed.training.store import Arrays
+
+LEAST_VIEW = 1 / 4  # of a window's side, for a slice's longer one
+
+
+class SegmentationPredictor(Predictor):
+    def __init__(self, card: Card, settings: PredictSettings) -> None:
+        super().__init__(card, settings)
+        self.plan = Plan(**card.details["plan"])
+        self.classes = Classes(card.contract["labels"], card.details["names"])
+        self.flips = card.details["flips"] or settings.flips
+        if self.flips and not self.plan.flips:
+            raise InputError("This model never saw a mirror image, so --flips would harm it. Train with --flips.")
+        if settings.largest_component != "auto":
+            every = range(1, len(self.classes))
+            self.plan = replace(self.plan, in_one_piece=every if settings.largest_component == "on" else ())
+
+    def find(self, path: Path) -> list[Case]:
+        return group_channels(find_images(path), self.plan.channels)
+
+    def prepare(self, case: Case) -> Mapping[str, Any]:
+        plan, path = self.plan, case.source.path
+        if is_picture(path) != plan.pictures:
+            raise InputError(f"{path}: the model was trained on {'pictures' if plan.pictures else 'volumes'}.")
+        scan = SegmentationPreparation()(case)
+        if "problem" in scan:
+            return scan
+        if (channels := scan["image"].shape[3]) != plan.channels:
+            is_grey = plan.pictures and channels == 1 and plan.channels == 3 and scan["image"].dtype == np.uint8
+            if not is_grey:
+                raise InputError(f"{path}: has {channels} channels or frames, but the model takes {plan.channels}.")
+        for lowest, limits in zip(() if plan.pictures else scan["lowest"], plan.limits, strict=False):
+            if limits and lowest >= 0 > limits[0]:
+                raise InputError(f"{path}: has no value below 0, but the model takes CT in Hounsfield units.")
+            if not limits and (case.source.origin.modality == "CT" or (lowest < AIR and _shows_air(scan))):
+                raise InputError(f"{path}: looks like CT, which the model was not trained on.")
+        slices = Slices(scan["image"], scan["spacing"], plan)
+        if max(np.divide(slices.shape, plan.window)) < LEAST_VIEW:
+            raise InputError(f"{path}: is far smaller than the training images. Check the voxel size in its header.")
+        return scan
+
+    def inputs(self, prepared: Mapping[str, Any]) -> Mapping[str, np.ndarray]:
+        slices = Slices(prepared["image"], prepared["spacing"], self.plan)
+        return {"image": np.concatenate([windows(slices, index) for index in range(len(slices))])}
+
+    def answer(self, case: Case, prepared: Mapping[str, Any], model: Model, outputs: Outputs) -> Mapping[str, Any]:
+        name = case.id + mask_suffix(case.source)
+        outputs.require_free(name)
+        mask = segment(prepared, self.plan, model, len(self.classes), flips=self.flips)
+        with outputs.file(name) as draft:
+            write_mask(draft, np.array(self.classes.values, np.int32)[mask], case.source)
+        found = sizes(mask, prepared, self.classes, self.plan.pictures)
+        return {"mask": name, **found, "note": "" if mask.any() else "nothing was found"}
+
+
+def sizes(mask: np.ndarray, scan: Arrays, classes: Classes, pictures: bool) -> dict[str, float]:
+    """Each structure's volume in mL or, in a picture, its area in pixels."""
+    unit, voxel = ("pixels", 1) if pictures else ("ml", float(scan["voxel_ml"]))
+    return {
+        f"{name}_{unit}": round(int(np.count_nonzero(mask == index)) * voxel, 4)
+        for index, name in enumerate(classes.names)
+        if index
+    }
+
+
+def _shows_air(scan: Arrays) -> bool:
+    """Interpolation leaves a few very low values in some MRI; CT has a body's surroundings full of them."""
+    return bool((scan["image"] < AIR).mean() > 0.01)

@@ -1,0 +1,58 @@
+"""One case as arrays, with the few facts about it that a plan is made from. Nothing here depends on the plan."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kerasmed.data.cases import Case
+from kerasmed.data.images import read_image
+from kerasmed.data.masks import read_mask
+from kerasmed.digests import digest_values
+from kerasmed.errors import InputError
+from kerasmed.imaging.components import largest_component
+from kerasmed.training.store import Arrays
+
+MOST_CLASSES = 255
+POINTS = 200  # of each class
+
+
+@dataclass(frozen=True)
+class SegmentationPreparation:
+    version: int = 1
+
+    def __call__(self, case: Case) -> Arrays:
+        image = read_image(case.sources)
+        arrays: dict[str, Any] = {
+            "image": np.asfortranarray(image.data),  # so that an axial slice is one stretch of the file
+            "spacing": image.spacing,
+            "voxel_ml": abs(np.linalg.det(image.affine[:3, :3])) / 1000,
+            "lowest": image.data.min(axis=(0, 1, 2)),
+        }
+        if not np.ptp(image.data, axis=(0, 1, 2)).any():
+            return arrays | {"problem": "the image is blank."}
+        if case.mask is None:
+            return arrays
+        mask = read_mask(case.mask, case.source)
+        labels = np.unique(mask[mask > 0])
+        if len(labels) > MOST_CLASSES:
+            raise InputError(f"{case.mask.path}: holds {len(labels)} different values. Is it an image, not a mask?")
+        return arrays | {"content": digest_values(image.data)} | _fingerprint(image.data, mask, labels)
+
+
+def _fingerprint(image: np.ndarray, mask: np.ndarray, labels: np.ndarray) -> dict[str, Any]:
+    rng = np.random.default_rng(0)
+    points, in_one_piece = np.zeros((len(labels), POINTS, 3), int), np.zeros(len(labels), bool)
+    for index, label in enumerate(labels):
+        structure = mask == label
+        points[index] = rng.choice(np.argwhere(structure), POINTS)
+        in_one_piece[index] = largest_component(structure).sum() >= 0.95 * structure.sum()
+    spans = [np.flatnonzero(mask.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
+    return {
+        "mask": np.asfortranarray(mask),
+        "labels": labels,
+        "points": points,
+        "intensities": image[tuple(points.reshape(-1, 3).T)],
+        "in_one_piece": in_one_piece,
+        "extent": [np.ptp(span) + 1 if len(span) else 0 for span in spans],
+    }
