@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from nibabel import orientations
 from nibabel.affines import apply_affine
+from scipy import ndimage
 
 from kerasmed.data.cases import Source
 from kerasmed.data.images import grid_of
@@ -13,7 +14,7 @@ from kerasmed.data.pictures import is_picture, read_picture_mask, write_picture_
 from kerasmed.data.volume import Volume
 from kerasmed.data.volumes import read_volume, write_volume
 from kerasmed.errors import InputError
-from kerasmed.imaging.geometry import Grid, canonical, resample
+from kerasmed.imaging.geometry import Grid, canonical
 
 ROUNDING = 0.01  # how far from a whole number a label may be stored
 
@@ -41,7 +42,8 @@ def read_mask(mask: Source, image: Source) -> np.ndarray:
     if stored.data.ndim > 3:
         raise InputError(f"{mask.path}: holds {stored.data.shape[3]} frames. Merge them into one volume of labels.")
     labels = _labels(stored.data, mask.path)
-    aligned = resample(Volume(labels, stored.affine), grid, order=0)
+    to_mask = np.linalg.solve(stored.affine, grid.affine)
+    aligned = ndimage.affine_transform(labels, to_mask, output_shape=grid.shape, order=0, mode="grid-constant")
     lost = np.setdiff1d(labels[labels > 0], aligned[aligned > 0])
     if len(lost) or not _is_inside(np.argwhere(labels), Grid.of(stored), grid):
         fate = f"label {lost[0]} vanishes" if len(lost) else "part of it falls outside"

@@ -61,7 +61,7 @@ def group_channels(sources: Sequence[Source], count: int) -> list[Case]:
     for source in sorted(sources, key=lambda source: source.id):
         channel = _CHANNEL.fullmatch(source.id)
         groups[channel[1] if channel else source.id, bool(channel)].append(source)
-    named = []
+    named: list[tuple[str, tuple[Source, ...]]] = []
     for (name, _), group in groups.items():
         is_whole = [source.id for source in group] == [f"{name}_{number:04}" for number in range(count)]
         named += [(name, tuple(group))] if is_whole else [(source.id, (source,)) for source in group]

@@ -72,7 +72,8 @@ def write_picture_mask(path: Path, labels: np.ndarray) -> None:
 
 def _opened(path: Path) -> Image.Image:
     picture_shape(path)
-    with naming(path), Image.open(path) as picture:
+    # Given a path, Pillow maps a TIFF into memory, and then misreads one that lies on its side.
+    with naming(path), path.open("rb") as file, Image.open(file) as picture:
         return ImageOps.exif_transpose(picture)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from kerasmed.data.pictures import is_picture
 from kerasmed.errors import InputError
@@ -69,7 +70,7 @@ def make_plan(cases: Sequence[Prepared], classes: Classes, settings: Segmentatio
     is_paper, pictures = settings.recipe == "paper", is_picture(cases[0].case.source.path)
     axis = AXES.index(settings.axis) if settings.axis and not pictures else _axis(cases)
 
-    def in_millimetres(some: Sequence[Prepared], voxels: Sequence[Sequence[int] | int]) -> np.ndarray:
+    def in_millimetres(some: Sequence[Prepared], voxels: Sequence[ArrayLike]) -> np.ndarray:
         return np.array(
             [(c["spacing"] * v)[slicing_order(c["spacing"], axis)] for c, v in zip(some, voxels, strict=True)]
         )

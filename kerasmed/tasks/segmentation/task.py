@@ -28,6 +28,7 @@ class SegmentationTask(Task[SegmentationSettings]):
 
     def __init__(self, settings: SegmentationSettings) -> None:
         super().__init__(settings)
+        self.names: dict[int, str] = {}
         self.validation_share = settings.split[1] / sum(settings.split[:2])
 
     def simulate(self, folder: Path, patients: int) -> None:
@@ -38,7 +39,7 @@ class SegmentationTask(Task[SegmentationSettings]):
     def read(self, data: Path, labels: Path | None) -> Cohort:
         settings = self.settings
         cohort = read_pairs(data, labels, masks=settings.masks, columns=settings.columns, encoding=settings.encoding)
-        self._names = description_of(data).names
+        self.names = description_of(data).names
         return cohort
 
     def check(self, case: Case) -> None:
@@ -65,7 +66,7 @@ class SegmentationTask(Task[SegmentationSettings]):
         plain = [case.case for case in cases]
         first, *others = self.split(plain)
         exported = self.final_split(plain) if others else first
-        self.classes = Classes.of(cases, self._names)
+        self.classes = Classes.of(cases, self.names)
         plan = make_plan([cases[index] for index in exported.train], self.classes, self.settings)
         return {
             "labels": list(self.classes.values),

@@ -1,0 +1,124 @@
+"""One tiny run on simulated hearts, and what its model does."""
+
+import shutil
+
+import keras
+import nibabel as nib
+import numpy as np
+import pandas as pd
+import pytest
+from nibabel.processing import resample_from_to, resample_to_output
+from PIL import Image
+
+from kerasmed import api
+from kerasmed.errors import InputError
+from kerasmed.evaluation.segmentation import dice
+from kerasmed.serving.local import LocalModel
+from kerasmed.simulation.hearts import simulate_hearts
+from kerasmed.tasks.segmentation.settings import SegmentationSettings
+from kerasmed.tasks.segmentation.task import SegmentationTask
+from kerasmed.training.road import Road
+
+
+@pytest.fixture(scope="module")
+def road(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("segmentation")
+    (folder / "data").mkdir()
+    simulate_hearts(folder / "data", 10)
+    places = {"data": folder / "data", "out": folder / "run", "models": folder / "models"}
+    road = Road(SegmentationTask(SegmentationSettings(**places, size=32, epochs=2, steps=40, unet=False)))
+    road.travel()
+    return road
+
+
+@pytest.fixture(scope="module")
+def predicted(road, tmp_path_factory):
+    """The folder and the table of answers for a held-out scan, in several forms."""
+    folder, path = tmp_path_factory.mktemp("scans"), road.outcomes()[0].case.source.path
+    shutil.copy(path, folder / "same.nii.gz")
+    scan = nib.load(path)
+    data, (step, _, thickness) = scan.get_fdata(dtype=np.float32), scan.header.get_zooms()
+    forms = {
+        "turned": scan.as_reoriented([[2, -1], [0, -1], [1, 1]]),
+        "finer": resample_to_output(scan, (0.75 * step, 0.75 * step, thickness), mode="nearest"),
+        "faint": nib.Nifti1Image(data * 1e-8, scan.affine),
+        "blank": nib.Nifti1Image(data * 0, scan.affine),
+        "ct": nib.Nifti1Image(data - 1024, scan.affine),
+        "frames": nib.Nifti1Image(np.stack([data, data], axis=3), scan.affine),
+        "metres": nib.Nifti1Image(data, scan.affine * [1e-3, 1e-3, 1e-3, 1]),
+    }
+    for name, form in forms.items():
+        form.to_filename(folder / f"{name}.nii.gz")
+    return folder / "out", api.predict(road.run.model, folder, out=folder / "out").set_index("id")
+
+
+def test_the_network_learns_and_the_report_names_no_one(road):
+    metrics, page = road.run.metrics, road.run.report.read_text()
+    assert metrics["metrics"]["dice"]["value"] > metrics["baselines"]["average_mask"]["dice"]["value"] + 0.2
+    assert all(word in page for word in ("myocardium", "Worst: case", "hd95"))
+    assert "sim00" not in page
+
+
+@pytest.mark.parametrize("size", [1, 3])
+def test_both_exports_give_the_trainers_output(road, size):
+    inputs = {"image": np.random.default_rng(0).uniform(0, 900, (size, *road.contract["input"])).astype(np.float32)}
+    expected = road.trainer.networks["fct"](inputs)
+    for outputs in (
+        LocalModel(road.run.model)(inputs),
+        keras.models.load_model(road.run.model / "model.keras")(inputs),
+    ):
+        for name, values in expected.items():
+            np.testing.assert_allclose(outputs[name], values, atol=1e-5)
+
+
+def test_blank_and_non_finite_windows_are_not_valid(road):
+    images = np.random.default_rng(0).uniform(size=(3, *road.contract["input"]))
+    images[1], images[2, 0, 0] = 7, np.nan
+    assert road.trainer.networks["fct"]({"image": images.astype(np.float32)})["valid"].tolist() == [True, False, False]
+
+
+def test_prediction_gives_the_mask_and_volumes_that_were_scored(road, predicted):
+    folder, table = predicted
+    np.testing.assert_array_equal(nib.load(folder / "same.nii.gz").dataobj, road.outcomes()[0]["model"])
+    assert table.loc["same", "myocardium_ml"] == pd.read_csv(road.run.folder / "predictions.csv")["myocardium_ml"][0]
+
+
+@pytest.mark.parametrize(("form", "least"), [("turned", 0.999), ("faint", 0.999), ("finer", 0.9)])
+def test_another_axis_order_intensity_scale_or_voxel_size_gives_the_same_answer(predicted, form, least):
+    same, other = (nib.load(predicted[0] / f"{name}.nii.gz") for name in ("same", form))
+    other = resample_from_to(other, same, order=0, mode="nearest")
+    assert np.mean([dice(same.get_fdata() == k, other.get_fdata() == k) for k in (1, 2, 3)]) > least
+
+
+@pytest.mark.parametrize(
+    ("form", "reason"), [("blank", "blank"), ("ct", "like CT"), ("frames", "2 channels"), ("metres", "voxel size")]
+)
+def test_what_the_model_was_not_trained_on_is_refused(predicted, form, reason):
+    assert reason in predicted[1].loc[form, "problem"]
+    assert not (predicted[0] / f"{form}.nii.gz").exists()
+
+
+def test_flip_averaging_and_pictures_are_refused_by_a_model_that_never_saw_them(road, tmp_path):
+    Image.new("L", (32, 32)).save(tmp_path / "a.png")
+    assert "trained on volumes" in api.predict(road.run.model, tmp_path / "a.png", out=tmp_path / "out")["problem"][0]
+    with pytest.raises(InputError, match="never saw a mirror image"):
+        api.predict(road.run.model, tmp_path / "a.png", out=tmp_path / "out", flips=True)
+
+
+def test_every_row_of_the_study_is_a_valid_setting_that_differs_from_its_groups_first(road):
+    rows = road.task.experiments()
+    settings = {(row.group, SegmentationSettings(**row.changes)) for row in rows}
+    assert len(settings) == len(rows)
+
+
+def test_photographs_train_and_predict_as_they_are_and_every_colour_counts(real_data, tmp_path):
+    places = {"data": real_data / "skin", "out": tmp_path / "run", "models": tmp_path / "models"}
+    run = api.train("segmentation", **places, network="unet", size=32, epochs=1, steps=40)
+    table = api.predict(run.model, real_data / "skin/images/ISIC_0024340.jpg", out=tmp_path / "out", flips=True)
+    mask = np.asarray(Image.open(tmp_path / "out/ISIC_0024340.png"))
+    assert (mask.shape, set(mask.flat)) == ((450, 600), {0, 255})
+    assert table["label 255_pixels"][0] == np.count_nonzero(mask)
+    images = np.full((4, 24, 32, 1, 3), 120.0)
+    images[[1, 2, 3], ..., [0, 1, 2]] = 200
+    shares = LocalModel(run.model)({"image": images})["probabilities"]
+    assert np.abs(shares[1:] - shares[0]).max(axis=(1, 2, 3)).min() > 1e-3
