@@ -1,13 +1,20 @@
 import os
+from functools import cache
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+import kerasmed
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 
 REAL_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+TINY = {
+    "bapl": {"patients": 24, "folds": 2, "epochs": 3},
+}
 
 
 @pytest.fixture(scope="session")
@@ -20,3 +27,15 @@ def real_data():
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
     os.environ["KERASMED_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def tiny_run(tmp_path_factory):
+    """Each task's quickest run, made once for all tests. They share one folder of models."""
+    folder = tmp_path_factory.mktemp("tiny")
+
+    @cache
+    def run(task):
+        return kerasmed.train(task, out=folder / task, models=folder / "models", **TINY[task])
+
+    return run

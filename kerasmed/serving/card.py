@@ -1,8 +1,11 @@
 """The model card: what a model is, what it takes, and how well it did."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
+
+import numpy as np
 
 from kerasmed.errors import InputError
 
@@ -38,6 +41,9 @@ class Card:
             return cls(**content)
         except (ValueError, KeyError, TypeError) as error:
             raise InputError("The model's card.json is damaged, or was not written by kerasmed.") from error
+
+    def typed(self, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        return {name: np.asarray(inputs[name], spec["dtype"]) for name, spec in self.inputs.items()}
 
     def as_text(self) -> str:
         return json.dumps(asdict(self), indent=2, ensure_ascii=False) + "\n"

@@ -1,14 +1,17 @@
 """What a task supplies so that its exported model can answer for raw files."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 
 from kerasmed.data.cases import Case
 from kerasmed.data.sources import find_sources
+from kerasmed.errors import InputError
+from kerasmed.reports.results import Results
 from kerasmed.serving.card import Card
 from kerasmed.serving.outputs import Outputs
 from kerasmed.serving.settings import PredictSettings
@@ -42,3 +45,7 @@ class Predictor(ABC):
 
         `model` raises `InputError` if it finds every row of a call not valid.
         """
+
+    def score(self, cases: Sequence[Case], answers: pd.DataFrame) -> Results:
+        """For `kerasmed evaluate`: score each labelled case's row from `answer`, and its files in `settings.out`."""
+        raise InputError(f"A {self.card.task} model cannot be evaluated on a new cohort.")

@@ -9,6 +9,10 @@ from typing import Literal
 class PredictSettings:
     out: Path = Path("predictions")
     """The folder for predictions.csv and any masks, maps and pages."""
+    server: str | None = None
+    """Call TF Serving, at http://HOST:8501 or grpc://HOST:8500. MODEL is then the model's name there."""
+    timeout: float = 120
+    """Seconds to wait for the server."""
     table_only: bool = False
     """PET: write no page or evidence map for each scan."""
     centiloid_masks: Path | None = None

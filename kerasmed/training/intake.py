@@ -13,6 +13,7 @@ from kerasmed.errors import InputError
 from kerasmed.evaluation.confounds import confounds
 from kerasmed.files import whole
 from kerasmed.progress import say
+from kerasmed.serving import layout
 from kerasmed.training.cache import Prepared, cache_folder, prepare_cases
 from kerasmed.training.task import Task
 
@@ -54,6 +55,16 @@ def prepare(task: Task, cohort: Cohort) -> Intake:
     prepared, unreadable = prepare_cases(cohort.cases, task.preparation())
     problems = [*cohort.problems, *unreadable, *_shared_scans(prepared)]
     return Intake(prepared, problems, cohort.notes, confounds(cohort.cases))
+
+
+def refuse_seen(cases: Sequence[Prepared], starting_files: Sequence[Path]) -> None:
+    """A scan that the starting model has learnt from cannot be held out."""
+    marks = set().union(*map(layout.read_seen, starting_files))
+    if seen := [case.case.id for case in cases if layout.fingerprint(case.content) in marks]:
+        raise InputError(
+            f"The starting model was trained on {len(seen)} of these scans ({', '.join(seen[:5])}), so they cannot "
+            "be scored as unseen. Remove them from the table, or start without that model."
+        )
 
 
 def _simulated(task: Task) -> tuple[Path, Path | None]:

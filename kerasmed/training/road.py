@@ -1,6 +1,5 @@
 """The road: cohort → prepare → split → fit each fold → evaluate → report → final model → export."""
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from functools import cached_property
@@ -8,8 +7,8 @@ from pathlib import Path
 
 from kerasmed.digests import digest, digest_files
 from kerasmed.errors import InputError, raise_problems
-from kerasmed.files import write_json
 from kerasmed.progress import say, track
+from kerasmed.reports.results import Results
 from kerasmed.reports.run_report import summary_lines, write_results
 from kerasmed.serving import layout
 from kerasmed.serving.card import Card
@@ -21,10 +20,14 @@ from kerasmed.training.task import Task, Trainer
 
 
 class Road:
-    """One run of a task. Constructing it checks and prepares everything, and trains nothing."""
+    """One run of a task. Constructing it checks and prepares everything, and trains nothing.
 
-    def __init__(self, task: Task) -> None:
+    Without `deploy`, the model stays in the run folder.
+    """
+
+    def __init__(self, task: Task, *, deploy: bool = True) -> None:
         self.task, self.settings = task, task.settings
+        self.deploy = deploy and not self.settings.shuffle_labels
         cohort = intake.read_headers(task)
         raise_problems(cohort.problems)
         task.split(cohort.cases)  # too many folds, or missing weights, should not wait for the preparation
@@ -36,6 +39,7 @@ class Road:
         for case in self.intake.left_out:
             say(f"Left out: {case.case.source.path}: {case.problem}")
         self.cases = self.intake.usable
+        intake.refuse_seen(self.cases, task.starting_files())
         self.splits = task.split([case.case for case in self.cases])
         if (self.settings.fold or 0) > len(self.splits):
             raise InputError(f"--fold must be at most {len(self.splits)}, not {self.settings.fold}.")
@@ -53,28 +57,31 @@ class Road:
 
     def travel(self) -> Run:
         """Go on from wherever an earlier call with the same settings and data stopped."""
-        if not self.settings.shuffle_labels:
+        if self.deploy:
             layout.require_successor(self.model_folder, self.task.name, self.contract, self.settings.is_simulated)
         self.run.claim(self.task.name, self.key, self.data_key, self.settings)
         if not self._is_exported():
-            self.cross_validate()
+            self.cross_validate([self.settings.fold] if self.settings.fold else None)
             if not self._is_chief():
                 self._fit_final()
                 return self.run
-            if not all(outcome.is_intact() for outcome in self.outcomes()):
+            if not self.is_cross_validated():
                 say(
                     f"Fold {self.settings.fold} is done. The job that ends last writes the results to {self.run.folder}"
                 )
                 return self.run
             with self.run.locked("results"):
-                self._export(self.evaluate())
+                self._export(self.evaluate().learnt)
         for line in summary_lines(self.run.metrics):
             say(line)
         say(f"Report: {self.run.report}\nModel:  {self.run.model}")
         return self.run
 
-    def cross_validate(self) -> None:
-        numbers = [self.settings.fold] if self.settings.fold else range(1, len(self.splits) + 1)
+    def is_cross_validated(self) -> bool:
+        return all(outcome.is_intact() for outcome in self.outcomes())
+
+    def cross_validate(self, numbers: Sequence[int] | None = None) -> None:
+        numbers = numbers or range(1, len(self.splits) + 1)
         waiting = [number for number in numbers if not all(each.is_intact() for each in self._outcomes_of(number))]
         for number in track(waiting, "Folds", len(waiting)):
             chief = self._is_chief()
@@ -88,8 +95,8 @@ class Road:
         found = [outcome for number in range(1, len(self.splits) + 1) for outcome in self._outcomes_of(number)]
         return sorted(found, key=lambda outcome: outcome.number)
 
-    def evaluate(self) -> bool:
-        """Write the metrics, predictions and report, and say whether anything was learnt."""
+    def evaluate(self) -> Results:
+        """Write the metrics, predictions and report."""
         results = self.task.evaluate(self.outcomes())
         write_results(
             self.run.folder,
@@ -103,7 +110,7 @@ class Road:
             histories=self.run.histories(),
             warnings=self.intake.warnings,
         )
-        return results.learnt
+        return results
 
     @cached_property
     def trainer(self) -> Trainer:
@@ -159,8 +166,12 @@ class Road:
             metrics=metrics["metrics"],
             baselines=metrics["baselines"],
         )
+        marks = {layout.fingerprint(self.cases[index].content) for index in seen}
+        marks = marks.union(*map(layout.read_seen, self.task.starting_files()))
         # TF Serving takes up a new version at once, so a model that learnt nothing must not become one.
-        deployable = learnt and not self.settings.shuffle_labels
-        version = write_version(self.model_folder if deployable else self.run.folder / "model", export, card)
-        path = os.path.relpath(version, self.run.folder) if not deployable else version.resolve()
-        write_json(self.run.folder / "model.json", {"path": path})
+        if learnt and self.deploy:
+            version = write_version(self.model_folder, export, card, marks)
+            layout.write_server_files(self.settings.models)
+        else:
+            version = write_version(self.run.folder / "model", export, card, marks)
+        self.run.record_model(version)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from platform import python_version
@@ -55,6 +55,11 @@ class Run:
         path = (self.folder / read_json(record)["path"]).resolve() if record.exists() else None
         return path if path and path.exists() else None
 
+    def record_model(self, version: Path) -> None:
+        """A model inside the run folder is found by a relative path, so that the folder can be moved."""
+        here, path = self.folder.resolve(), version.resolve()
+        write_json(self.folder / "model.json", {"path": path.relative_to(here) if here in path.parents else path})
+
     def claim(self, task: str, key: str, data: str, settings: Settings) -> None:
         """Make the folder this run's, or refuse if it holds anything else."""
         record = self.folder / "settings.json"
@@ -66,7 +71,8 @@ class Run:
             raise InputError(f"{self.folder} is not a run folder, and is not empty. Choose another --out.")
         private_folder(self.folder)
         content = {"format": FORMAT, "task": task, "key": key, "data_fingerprint": data}
-        write_json(record, content | {"settings": asdict(settings), "versions": library_versions()})
+        flags = vars(settings) | {"columns": vars(settings.columns)}
+        write_json(record, content | {"settings": flags, "versions": library_versions()})
 
     @contextmanager
     def locked(self, part: str) -> Iterator[None]:

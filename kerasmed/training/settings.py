@@ -1,11 +1,16 @@
 """The settings that every task shares."""
 
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from tyro.conf import Suppress
+
 from kerasmed.data.columns import Columns
 from kerasmed.errors import InputError
+
+LOCAL = "a local"  # begins what stands for a path or a function in a report or a card
 
 # These say where things are, not what is computed: the data count by their content instead.
 _PLACES = ("data", "labels", "columns", "encoding", "out", "models", "name", "fold")
@@ -47,6 +52,10 @@ class Settings:
     """Where exported models go."""
     name: str | None = None
     """The model's folder under --models. By default, the task's name."""
+    builder: Suppress[Callable[..., Any] | None] = None
+    """From Python: builds your own network. Each task's page gives the signature."""
+    loss: Suppress[Callable[..., Any] | None] = None
+    """From Python: your own loss."""
 
     def __post_init__(self) -> None:
         for flag, least in {"folds": 2, "fold": 1, "seed": 0, "epochs": 1, "patients": 2}.items():
@@ -67,5 +76,12 @@ class Settings:
 
     def method(self) -> dict[str, Any]:
         """The settings that decide the result. They hold no path, so they can leave the machine."""
-        chosen = {key: value for key, value in asdict(self).items() if key not in _PLACES}
-        return {key: "a local file" if isinstance(value, Path) else value for key, value in chosen.items()}
+        return {key: _without_path(value) for key, value in vars(self).items() if key not in _PLACES}
+
+
+def _without_path(value: Any) -> Any:
+    if callable(value):
+        from kerasmed.digests import digest_code
+
+        return f"{LOCAL} function {digest_code(value)}"
+    return f"{LOCAL} file" if isinstance(value, Path) else value

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
+import numpy as np
+
 from kerasmed.data.cases import Case, Cohort
 from kerasmed.data.volumes import check_header
 from kerasmed.reports.results import Results
@@ -78,6 +80,10 @@ class Task(ABC, Generic[S]):
     @abstractmethod
     def preparation(self) -> Preparation:
         """How one case becomes arrays. Called after `read`."""
+
+    def thumbnail(self, case: Prepared) -> np.ndarray | None:
+        """8-bit pixels with no face, for `kerasmed check`. Not needed where there is a registration picture."""
+        return None
 
     def stratum(self, case: Case) -> Hashable:
         """What each fold should hold an even share of."""

@@ -48,13 +48,15 @@ RECIPES = {
         center_weight=0.01,
         mix_up="features",
         views=4,
-        balance=0.5,
-        epochs=12,
+        balance=1,
+        epochs=6,
         batch=32,
         rate=3e-3,
     ),
 }
-WHOLE_BRAIN = replace(RECIPES["default"], features=None, mix_up="none", views=2, epochs=25, batch=8, rate=1e-2)
+WHOLE_BRAIN = replace(
+    RECIPES["default"], features=None, center_weight=0.001, mix_up="none", views=2, epochs=25, batch=8, rate=3e-2
+)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,64 @@
+"""Replaying a version's recorded, synthetic request."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from zipfile import BadZipFile
+
+import numpy as np
+
+from kerasmed.errors import InputError, raise_problems
+from kerasmed.progress import say
+from kerasmed.serving import layout
+from kerasmed.serving.client import ServedModel
+from kerasmed.serving.local import LocalModel, keras_answer
+from kerasmed.serving.predictor import Model
+from kerasmed.startup import start_tensorflow
+
+TOLERANCE = 1e-3  # processors sum in different orders
+LABELS_THAT_MAY_DIFFER = 1e-3  # and so may tip a pixel on the edge of a mask
+
+
+def verify(model: Path, server: str | None, timeout: float) -> None:
+    """Raise `InputError` unless both formats in the folder, or else the server, give the recorded answer."""
+    version = layout.newest(model)
+    models: dict[str, Model] = {}
+    if server:
+        models[server] = served = ServedModel(version.resolve().parent.name, server, timeout)
+        if served.card.run != layout.read_card(version).run:
+            raise InputError(f"{server} serves another version than {version}.")
+    else:
+        models = {"SavedModel": LocalModel(version), "model.keras": _keras_model(version / "model.keras")}
+    try:
+        with np.load(version / layout.EXAMPLE) as example:
+            inputs, outputs = (
+                {key.removeprefix(kind): example[key] for key in example if key.startswith(kind)}
+                for kind in ("input/", "output/")
+            )
+    except (BadZipFile, ValueError) as error:
+        raise InputError(f"{version / layout.EXAMPLE} is damaged.") from error
+    raise_problems(
+        [f"{name}: {fault}" for name, each in models.items() for fault in _differences(each(inputs), outputs)]
+    )
+    say(f"Verified against {version}: {', '.join(models)}")
+
+
+def _keras_model(path: Path) -> Model:
+    start_tensorflow()
+    import keras
+
+    try:
+        loaded = keras.models.load_model(path)
+    except (OSError, ValueError, TypeError, BadZipFile) as error:
+        raise InputError(f"{path} is damaged, or needs a newer Keras.") from error
+    return lambda inputs: keras_answer(loaded, inputs)
+
+
+def _differences(found: Mapping[str, np.ndarray], recorded: Mapping[str, np.ndarray]) -> list[str]:
+    def agrees(values: np.ndarray | None, expected: np.ndarray) -> bool:
+        if values is None or values.shape != expected.shape:
+            return False
+        if expected.dtype.kind == "f":
+            return np.allclose(values, expected, rtol=TOLERANCE, atol=TOLERANCE, equal_nan=True)
+        return bool(np.mean(values != expected) <= LABELS_THAT_MAY_DIFFER)
+
+    return [f'"{name}" is not as recorded.' for name, values in recorded.items() if not agrees(found.get(name), values)]

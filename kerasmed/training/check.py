@@ -1,0 +1,55 @@
+"""Checking a whole cohort without training."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from kerasmed.data.tables import write_table
+from kerasmed.progress import say
+from kerasmed.reports import page
+from kerasmed.reports.results import Section
+from kerasmed.reports.run_report import registrations
+from kerasmed.serving.outputs import Outputs
+from kerasmed.training import intake
+from kerasmed.training.task import Task
+
+
+def check(task: Task, *, headers_only: bool = False) -> list[str]:
+    """Return every problem. Unless `headers_only`, also prepare each case and write a page of thumbnails."""
+    cohort = intake.read_headers(task)
+    if headers_only:
+        return cohort.problems
+    for problem in cohort.problems:  # these are known long before the voxels have been read
+        say(problem)
+    found = intake.prepare(task, replace(cohort, problems=[]))
+    later = [*found.problems, *(f"{case.case.source.path}: {case.problem}" for case in found.left_out)]
+    for line in (*later, *found.notes, *found.warnings):
+        say(line)
+    problems = [*cohort.problems, *later]
+    summary = (
+        f"{len(found.usable)} cases are usable. {len(problems)} problems were found; they name patients and files, "
+        "so they are in problems.txt and not here. Case numbers are explained in cases.csv."
+    )
+    sections = [Section("Summary", summary), *(registrations(found.prepared) or _thumbnails(task, found))]
+    outputs = Outputs(task.settings.out or Path("runs") / f"{task.name}-check")
+    with outputs.file("check.html") as draft:
+        html = page.render(
+            f"{task.title}: cohort check", sections, simulated=task.settings.is_simulated, warnings=found.warnings
+        )
+        draft.write_text(html, encoding="utf-8")
+    with outputs.file("problems.txt") as draft:
+        draft.write_text("".join(f"{line}\n" for line in (*problems, *found.notes)), encoding="utf-8")
+    with outputs.file("cases.csv") as draft:
+        rows = [(case.number, case.case.id, case.case.patient, case.problem) for case in found.prepared]
+        write_table(draft, pd.DataFrame(rows, columns=["case", "id", "patient", "problem"]))
+    say(f"{len(found.usable)} usable cases, {len(problems)} problems. Thumbnails: {outputs.folder / 'check.html'}")
+    return problems
+
+
+def _thumbnails(task: Task, found: intake.Intake) -> list[Section]:
+    from kerasmed.reports.figures import photo
+
+    drawn = ((case.number, task.thumbnail(case)) for case in found.usable)
+    pictures = [photo(pixels, f"Case {number}") for number, pixels in drawn if pixels is not None]
+    return [Section("Cases", pictures=pictures)] if pictures else []
