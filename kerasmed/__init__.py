@@ -1,6 +1,7 @@
 """Medical imaging methods on Keras, from raw scans to a served model."""
 
-from kerasmed.api import predict, train
+from kerasmed.api import check, compare, evaluate, predict, prepare, train, verify
+from kerasmed.data.columns import Columns
 from kerasmed.errors import InputError
 
-__all__ = ["InputError", "predict", "train"]
+__all__ = ["Columns", "InputError", "check", "compare", "evaluate", "predict", "prepare", "train", "verify"]

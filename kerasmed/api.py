@@ -1,33 +1,84 @@
-"""The Python API. The command line calls these same functions."""
+"""The Python API. The command line calls these same functions. Settings are its flags, with `_` for `-`."""
 
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from kerasmed.serving.settings import PredictSettings
+from kerasmed.errors import InputError
+from kerasmed.serving.settings import EvaluateSettings, PredictSettings
 from kerasmed.tasks import part_of
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from kerasmed.serving.client import ServedModel
+    from kerasmed.serving.local import LocalModel
+    from kerasmed.serving.predictor import Predictor
     from kerasmed.training.run_folder import Run
 
 
 def train(task: str, **settings: Any) -> "Run":
-    """Cross-validate, report and export. The settings are the trainer's flags, with `_` for `-`."""
+    """Cross-validate, report and export."""
     from kerasmed.training.road import Road
+    from kerasmed.training.study import study
 
-    return Road(_task(task, settings)).travel()
+    chosen = _task(task, settings)
+    return study(chosen) if chosen.settings.study else Road(chosen).travel()
+
+
+def check(task: str, *, headers_only: bool = False, **settings: Any) -> list[str]:
+    """Read a cohort as `train` would, train nothing, and return every problem."""
+    from kerasmed.training.check import check_cohort
+
+    return check_cohort(_task(task, settings), headers_only=headers_only)
 
 
 def predict(model: str | Path, scans: str | Path, **settings: Any) -> "pd.DataFrame":
     """Answer for a file or a folder. A case that could not be answered says why in its `problem` column."""
-    from kerasmed.serving import predict as prediction
+    from kerasmed.serving.predict import write_answers
+
+    return write_answers(*_open(model, _settings(PredictSettings, settings)), Path(scans))
+
+
+def prepare(model: str | Path, scans: str | Path, **settings: Any) -> "pd.DataFrame":
+    """Write the model's inputs for each scan, as `<id>.npz`, for a program that calls the model itself."""
+    from kerasmed.serving.predict import write_inputs
+
+    predictor, _ = _open(model, _settings(PredictSettings, settings))
+    return write_inputs(predictor, Path(scans))
+
+
+def evaluate(model: str | Path, **settings: Any) -> dict[str, Any]:
+    """Score a model on a new labelled cohort, leaving out whoever it was trained on. Returns metrics.json."""
+    from kerasmed.training.external import validate
+
+    chosen = _settings(EvaluateSettings, settings)
+    predictor, loaded = _open(model, chosen)
+    task = _task(loaded.card.task, chosen.for_reading(loaded.card.settings))
+    return validate(task, predictor, loaded, Path(model))
+
+
+def compare(first: str | Path, second: str | Path) -> "pd.DataFrame":
+    """Each metric of two runs on the same patients, and the second less the first with its paired 95% interval."""
+    from kerasmed.reports.comparison import compare_runs
+
+    return compare_runs(Path(first), Path(second))
+
+
+def verify(model: str | Path, *, server: str | None = None, timeout: float = PredictSettings.timeout) -> None:
+    """Replay the model's recorded request against its folder or a server. Raises `InputError` if an answer differs."""
+    from kerasmed.serving.verify import replay
+
+    replay(Path(model), server, timeout)
+
+
+def _open(model: str | Path, settings: PredictSettings) -> tuple["Predictor", "LocalModel | ServedModel"]:
+    from kerasmed.serving.client import ServedModel
     from kerasmed.serving.local import LocalModel
 
-    loaded = LocalModel(Path(model))
-    predictor = part_of(loaded.card.task, "predictor")(loaded.card, _settings(PredictSettings, settings))
-    return prediction.predict(predictor, loaded, Path(scans))
+    path = Path(model)
+    loaded = ServedModel(path.name, settings.server, settings.timeout) if settings.server else LocalModel(path)
+    return part_of(loaded.card.task, "predictor")(loaded.card, settings), loaded
 
 
 def _task(name: str, settings: dict[str, Any]) -> Any:
@@ -35,5 +86,13 @@ def _task(name: str, settings: dict[str, Any]) -> Any:
 
 
 def _settings(kind: Any, values: dict[str, Any]) -> Any:
-    paths = {field.name for field in fields(kind) if field.type in (Path, Path | None)}
-    return kind(**{key: Path(value) if key in paths and value else value for key, value in values.items()})
+    types = {field.name: field.type for field in fields(kind)}
+    if unknown := values.keys() - types.keys():
+        raise InputError(f"{', '.join(sorted(unknown))}: no such setting. Choose from {', '.join(types)}.")
+
+    def typed(key: str, value: Any) -> Any:
+        if value is not None and types[key] in (Path, Path | None):
+            return Path(value)
+        return tuple(value) if isinstance(value, list) else value
+
+    return kind(**{key: typed(key, value) for key, value in values.items()})

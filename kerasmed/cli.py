@@ -1,57 +1,112 @@
 """The `kerasmed` command."""
 
+import errno
 import signal
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import tyro
 from tyro.conf import OmitArgPrefixes, Positional
 
 from kerasmed import api
 from kerasmed.errors import InputError
-from kerasmed.serving.settings import PredictSettings
+from kerasmed.serving.settings import EvaluateSettings, PredictSettings
 from kerasmed.tasks import TASKS, part_of
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def _train(arguments: Sequence[str]) -> int:
     """TASK [flags]: cross-validate, report and export"""
-    task = arguments[0] if arguments else ""
-    settings = tyro.cli(
-        part_of(task, "settings"),
-        args=arguments[1:],
-        prog=f"kerasmed train {task}",
-        config=[tyro.conf.FlagCreatePairsOff],
-    )
-    api.train(task, **vars(settings))
+    task, *flags = arguments or [""]
+    api.train(task, **_task_settings("train", task, flags))
     return 0
+
+
+def _check(arguments: Sequence[str]) -> int:
+    """[TASK] [--headers-only] [flags]: name every problem of a cohort, without training"""
+    task, *flags = arguments if arguments and not arguments[0].startswith("-") else ["bapl", *arguments]
+    others = [flag for flag in flags if flag != "--headers-only"]
+    return int(bool(api.check(task, headers_only=others != flags, **_task_settings("check", task, others))))
 
 
 def _predict(arguments: Sequence[str]) -> int:
     """MODEL INPUT: answer for a file or a folder"""
+    return _each_scan("predict", api.predict, arguments)
 
+
+def _prepare(arguments: Sequence[str]) -> int:
+    """MODEL INPUT: write the model's inputs, for another program"""
+    return _each_scan("prepare", api.prepare, arguments)
+
+
+def _evaluate(arguments: Sequence[str]) -> int:
+    """MODEL --data DIR --labels TABLE: score a model on a new cohort"""
+
+    def run(model: Positional[Path], settings: Annotated[EvaluateSettings, tyro.conf.arg(name="")]) -> None:
+        api.evaluate(model, **vars(settings))
+
+    _parse("evaluate", run, arguments)
+    return 0
+
+
+def _compare(arguments: Sequence[str]) -> int:
+    """RUN RUN: paired differences between two runs on the same patients"""
+
+    def run(first: Positional[Path], second: Positional[Path]) -> None:
+        print(api.compare(first, second).to_string(index=False, float_format="{:.3f}".format))
+
+    _parse("compare", run, arguments)
+    return 0
+
+
+def _verify(arguments: Sequence[str]) -> int:
+    """MODEL [--server URL]: replay the model's recorded request"""
+
+    def run(model: Positional[Path], server: str | None = None, timeout: float = PredictSettings.timeout) -> None:
+        api.verify(model, server=server, timeout=timeout)
+
+    _parse("verify", run, arguments)
+    return 0
+
+
+def _each_scan(command: str, work: Callable[..., "pd.DataFrame"], arguments: Sequence[str]) -> int:
     def run(model: Positional[Path], scans: Positional[Path], settings: OmitArgPrefixes[PredictSettings]) -> int:
-        table = api.predict(model, scans, **vars(settings))
-        print(table.to_string(index=False, na_rep=""))
+        table = work(model, scans, **vars(settings))
+        print(table.to_string(index=False, na_rep="", float_format="{:.3f}".format))
         return int((table["problem"] != "").any())
 
-    return tyro.cli(run, args=arguments, prog="kerasmed predict")
+    return _parse(command, run, arguments)
 
 
-COMMANDS: dict[str, Callable[[Sequence[str]], int]] = {"train": _train, "predict": _predict}
+def _task_settings(command: str, task: str, flags: Sequence[str]) -> dict[str, Any]:
+    return vars(_parse(f"{command} {task}", part_of(task, "settings"), flags))
+
+
+def _parse(command: str, target: Any, arguments: Sequence[str]) -> Any:
+    return tyro.cli(target, args=arguments, prog=f"kerasmed {command}", config=[tyro.conf.FlagCreatePairsOff])
+
+
+COMMANDS = {run.__name__[1:]: run for run in (_train, _check, _predict, _prepare, _evaluate, _compare, _verify)}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     command, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
-    if command not in COMMANDS:
+    asks_for_help = command in ("-h", "--help") or (command == "train" and rest[:1] in (["-h"], ["--help"]))
+    if asks_for_help or command not in COMMANDS:
         print("\n".join(f"kerasmed {name} {run.__doc__}" for name, run in COMMANDS.items()))
-        print(f"\nTasks: {', '.join(TASKS)}. Add --help to any command for its flags.")
-        return 0 if command in ("-h", "--help") else 2
+        print(f"\nTasks: {', '.join(TASKS)}. Add --help to any of these lines for its flags.")
+        return 0 if asks_for_help else 2
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         return COMMANDS[command](rest)
     except (InputError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+        advice = ". Free some space; the same command then goes on from here." if is_full else ""
+        print(f"Error: {error}{advice}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("Stopped. The same command goes on from here.", file=sys.stderr)

@@ -21,9 +21,10 @@ def build_slice_grader(
         x = layers.Dense(features, name="features")(x)
     # The classifier is linear, so applied before the pooling it says where each logit comes from.
     scores = layers.Dense(grades, name="logits", dtype="float32")(x)
+    places = tuple(range(1, len(shape)))
     outputs = {
-        "features": layers.GlobalAveragePooling2D(dtype="float32")(x),
-        "logits": layers.GlobalAveragePooling2D(dtype="float32")(scores),
+        "features": ops.mean(ops.cast(x, "float32"), axis=places),
+        "logits": ops.mean(scores, axis=places),
         "evidence": ops.mean(scores[..., 1:], axis=-1) - scores[..., 0],
     }
     return keras.Model(maps, outputs, name="grader")

@@ -1,17 +1,19 @@
 """A run's results on disk: metrics.json, predictions.csv and report.html."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
+from kerasmed.data.cases import Case
 from kerasmed.data.tables import write_table
 from kerasmed.digests import digest
 from kerasmed.evaluation.intervals import describe
-from kerasmed.files import whole, write_json, write_text
+from kerasmed.files import write_json, write_text
 from kerasmed.reports import page
+from kerasmed.reports.comparison import write_draws
 from kerasmed.reports.results import Results, Section
 
 if TYPE_CHECKING:
@@ -50,7 +52,7 @@ def write_results(
     )
     curves = [figures.learning_curves(folds, f"{name}: one line a fold") for name, folds in histories.items()]
     sections = [
-        Section("Results", scope, _metrics_table(results)),
+        Section("Results", scope, metrics_table(results)),
         *results.sections,
         *([Section("Learning curves", pictures=curves)] if curves else []),
         *registrations(cases),
@@ -58,26 +60,32 @@ def write_results(
     ]
     write_table(folder / "predictions.csv", _predictions_table(results, outcomes, left_out))
     write_text(folder / "report.html", page.render(title, sections, simulated=simulated, warnings=warnings))
-    with whole(folder / "draws.npz") as draft:
-        draws = {name: estimate.draws for name, estimate in results.metrics.items()}
-        np.savez(draft, cohort=digest(patients), names=list(draws), draws=list(draws.values()))
-    write_json(
-        folder / "metrics.json",
-        {
-            "simulated": simulated,
-            "headline": headline,
-            "patients": len(patients),
-            "cases": len(outcomes),
-            "left_out": len(left_out),
-            "learnt": results.learnt,
-            "warnings": warnings,
-            "metrics": {name: estimate.as_json() for name, estimate in results.metrics.items()},
-            "baselines": {
-                baseline: {name: estimate.as_json() for name, estimate in metrics.items()}
-                for baseline, metrics in results.baselines.items()
-            },
-        },
+    write_draws(
+        folder, digest(sorted((each.case.patient, each.prepared.content) for each in outcomes)), results.metrics
     )
+    scored, results = [outcome.case for outcome in outcomes], replace(results, warnings=warnings)
+    record = metrics_record(results, scored, headline=headline, simulated=simulated, left_out=len(left_out))
+    write_json(folder / "metrics.json", record)
+
+
+def metrics_record(
+    results: Results, cases: Sequence[Case], *, headline: str, simulated: bool, left_out: int
+) -> dict[str, Any]:
+    """The content of metrics.json."""
+    return {
+        "simulated": simulated,
+        "headline": headline,
+        "patients": len({case.patient for case in cases}),
+        "cases": len(cases),
+        "left_out": left_out,
+        "learnt": results.learnt,
+        "warnings": list(results.warnings),
+        "metrics": {name: estimate.as_json() for name, estimate in results.metrics.items()},
+        "baselines": {
+            baseline: {name: estimate.as_json() for name, estimate in metrics.items()}
+            for baseline, metrics in results.baselines.items()
+        },
+    }
 
 
 def summary_lines(metrics: Mapping[str, Any]) -> list[str]:
@@ -106,7 +114,7 @@ def registrations(cases: Sequence["Prepared"]) -> list[Section]:
     return [Section("Registrations", text, pictures=pictures)] if pictures else []
 
 
-def _metrics_table(results: Results) -> pd.DataFrame:
+def metrics_table(results: Results) -> pd.DataFrame:
     columns = {"model": results.metrics, **results.baselines}
     rows = [
         [name.replace("_", " "), *(str(column.get(name, "")) for column in columns.values())]

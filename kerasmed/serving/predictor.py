@@ -46,6 +46,10 @@ class Predictor(ABC):
         `model` raises `InputError` if it finds every row of a call not valid.
         """
 
+    def label_problem(self, case: Case) -> str:
+        """Why the model cannot be scored against this case's label, or ""."""
+        return ""
+
     def score(self, cases: Sequence[Case], answers: pd.DataFrame) -> Results:
         """For `kerasmed evaluate`: score each labelled case's row from `answer`, and its files in `settings.out`."""
         raise InputError(f"A {self.card.task} model cannot be evaluated on a new cohort.")

@@ -1,8 +1,12 @@
-"""The settings of `kerasmed predict`."""
+"""The settings of `kerasmed predict` and `kerasmed evaluate`."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
+
+from kerasmed.data.columns import Columns
+from kerasmed.training.settings import LOCAL
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,3 +27,27 @@ class PredictSettings:
     """Segmentation: average over mirror images, if the model was trained on them."""
     largest_component: Literal["auto", "on", "off"] = "auto"
     """Segmentation: keep only each class's largest part. With auto, as in training."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluateSettings(PredictSettings):
+    data: Path
+    """The new cohort's folder."""
+    labels: Path | None = None
+    """Its table."""
+    masks: Path | None = None
+    """Its folder of masks, where the task takes one."""
+    columns: Columns = field(default_factory=Columns)
+    """The table's column names, where they are not found unaided."""
+    encoding: str = "utf-8"
+    """The table's text encoding, such as cp949."""
+    simulated: bool = False
+    """Say in every output that --data is simulated."""
+    out: Path = Path("evaluation")
+    """The folder for the report, metrics.json and predictions.csv."""
+
+    def for_reading(self, trained_with: Mapping[str, Any]) -> dict[str, Any]:
+        """The task's settings, to read this cohort as the model's own was read."""
+        kept = {key: value for key, value in trained_with.items() if not str(value).startswith(LOCAL)}
+        own = {key: getattr(self, key) for key in ("data", "labels", "columns", "encoding", "simulated")}
+        return kept | own | {"patients": None, "shuffle_labels": False} | ({"masks": self.masks} if self.masks else {})

@@ -18,7 +18,7 @@ TOLERANCE = 1e-3  # processors sum in different orders
 LABELS_THAT_MAY_DIFFER = 1e-3  # and so may tip a pixel on the edge of a mask
 
 
-def verify(model: Path, server: str | None, timeout: float) -> None:
+def replay(model: Path, server: str | None, timeout: float) -> None:
     """Raise `InputError` unless both formats in the folder, or else the server, give the recorded answer."""
     version = layout.newest(model)
     models: dict[str, Model] = {}

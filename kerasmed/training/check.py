@@ -6,6 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from kerasmed.data.tables import write_table
+from kerasmed.errors import InputError
+from kerasmed.evaluation.confounds import confounds
 from kerasmed.progress import say
 from kerasmed.reports import page
 from kerasmed.reports.results import Section
@@ -15,16 +17,22 @@ from kerasmed.training import intake
 from kerasmed.training.task import Task
 
 
-def check(task: Task, *, headers_only: bool = False) -> list[str]:
+def check_cohort(task: Task, *, headers_only: bool = False) -> list[str]:
     """Return every problem. Unless `headers_only`, also prepare each case and write a page of thumbnails."""
     cohort = intake.read_headers(task)
+    if not cohort.problems:  # otherwise the count of patients is not yet known
+        try:
+            task.split(cohort.cases)
+        except InputError as error:
+            cohort.problems.append(str(error))
+    for line in (*cohort.problems, *cohort.notes, *confounds(cohort.cases)):  # known long before the voxels are read
+        say(line)
     if headers_only:
+        say(f"{len(cohort.cases)} cases with sound headers, {len(cohort.problems)} problems.")
         return cohort.problems
-    for problem in cohort.problems:  # these are known long before the voxels have been read
-        say(problem)
     found = intake.prepare(task, replace(cohort, problems=[]))
     later = [*found.problems, *(f"{case.case.source.path}: {case.problem}" for case in found.left_out)]
-    for line in (*later, *found.notes, *found.warnings):
+    for line in later:
         say(line)
     problems = [*cohort.problems, *later]
     summary = (

@@ -57,14 +57,11 @@ def prepare(task: Task, cohort: Cohort) -> Intake:
     return Intake(prepared, problems, cohort.notes, confounds(cohort.cases))
 
 
-def refuse_seen(cases: Sequence[Prepared], starting_files: Sequence[Path]) -> None:
-    """A scan that the starting model has learnt from cannot be held out."""
+def seen_before(cases: Sequence[Prepared], starting_files: Sequence[Path]) -> set[int]:
+    """The positions of all cases of the patients that the starting model has learnt from."""
     marks = set().union(*map(layout.read_seen, starting_files))
-    if seen := [case.case.id for case in cases if layout.fingerprint(case.content) in marks]:
-        raise InputError(
-            f"The starting model was trained on {len(seen)} of these scans ({', '.join(seen[:5])}), so they cannot "
-            "be scored as unseen. Remove them from the table, or start without that model."
-        )
+    patients = {case.case.patient for case in cases if layout.fingerprint(case.content) in marks}
+    return {index for index, case in enumerate(cases) if case.case.patient in patients}
 
 
 def _simulated(task: Task) -> tuple[Path, Path | None]:

@@ -15,7 +15,7 @@ from kerasmed.serving.card import Card
 from kerasmed.startup import start_tensorflow
 from kerasmed.training import intake
 from kerasmed.training.run_folder import Outcome, Run, library_versions
-from kerasmed.training.splits import Split
+from kerasmed.training.splits import Split, never_testing
 from kerasmed.training.task import Task, Trainer
 
 
@@ -39,8 +39,12 @@ class Road:
         for case in self.intake.left_out:
             say(f"Left out: {case.case.source.path}: {case.problem}")
         self.cases = self.intake.usable
-        intake.refuse_seen(self.cases, task.starting_files())
         self.splits = task.split([case.case for case in self.cases])
+        if seen := intake.seen_before(self.cases, task.starting_files()):
+            self.splits = never_testing(seen, self.splits)
+            self.intake.warnings.append(
+                f"The starting model has seen the patients of {len(seen)} cases: none is scored."
+            )
         if (self.settings.fold or 0) > len(self.splits):
             raise InputError(f"--fold must be at most {len(self.splits)}, not {self.settings.fold}.")
         self.contract = task.contract(self.cases)

@@ -49,6 +49,20 @@ def everyone(cases: Sequence[Case], strata: Sequence[Hashable], *, validation: f
     return _around([], cases, strata, validation, seed)
 
 
+def never_testing(seen: set[int], folds: Sequence[Split]) -> list[Split]:
+    """Move the cases that a starting model has seen from testing to training."""
+    kept = [
+        Split(sorted({*fold.train, *seen.intersection(fold.test)}), fold.validation, sorted(set(fold.test) - seen))
+        for fold in folds
+    ]
+    if not all(fold.test for fold in kept):
+        raise InputError(
+            f"The starting model was trained on {len(seen)} of these scans, which leaves too few to score as unseen. "
+            "Add new patients, lower --folds, or start without that model."
+        )
+    return kept
+
+
 def require_patients_of_each_class(cases: Sequence[Case], classes: Sequence[str], folds: int, noun: str) -> None:
     counts = Counter(label for label, _ in {(case.label, case.patient) for case in cases})
     rarest = min(classes, key=lambda name: counts[name])

@@ -30,29 +30,14 @@ def evaluate(outcomes: Sequence[Outcome], grades: Sequence[str], method: str) ->
     confidence = probabilities[np.arange(len(truth)), predicted]
     referred = (confidence < LEAST_CONFIDENCE) | (predicted != baselines["suvr"])
     right, bootstrap = predicted == truth, Bootstrap(patients)
-    readings = {"positive": 1, "highest": len(grades) - 1}  # the lowest grade that each binary reading counts
-
-    def score(calls: np.ndarray, scores: dict[str, np.ndarray]) -> dict[str, Estimate]:
-        found = class_metrics(bootstrap, truth, calls, grades, ordered=True)
-        for name, lowest in readings.items():
-            found[f"{name}_accuracy"] = bootstrap.share((calls >= lowest) == (truth >= lowest))
-            if name in scores:
-                found[f"{name}_auc"] = auc(bootstrap, truth >= lowest, scores[name])
-        return found
-
-    chances = {name: probabilities[:, lowest:].sum(axis=1) for name, lowest in readings.items()}
-    metrics = score(predicted, chances) | {
+    metrics, scores, graded = score_grades(bootstrap, grades, truth, predicted, probabilities, suvr, baselines)
+    metrics |= {
         "slice_accuracy": bootstrap.share((by_slice.argmax(axis=2) == truth[:, None]).mean(axis=1)),
         "referred_share": bootstrap.share(referred),
         "accuracy_not_referred": bootstrap.score(
             lambda counts: ratio(counts @ (right & ~referred), counts @ ~referred), ~referred
         ),
     }
-    scores = {
-        "commonest": score(baselines["commonest"], {}),
-        "suvr": score(baselines["suvr"], dict.fromkeys(readings, suvr)),
-    }
-    metrics["accuracy_over_suvr"] = metrics["accuracy"] - scores["suvr"]["accuracy"]
 
     names = np.array(grades)
     table = pd.DataFrame({"true_grade": names[truth], "grade": names[predicted], "needs_review": referred})
@@ -71,21 +56,9 @@ def evaluate(outcomes: Sequence[Outcome], grades: Sequence[str], method: str) ->
         for index in np.argsort(-confidence)
         if not right[index]
     ][:MISTAKES_SHOWN]
-    curves = [
-        figures.roc(truth >= lowest, {"network": chances[name], "SUVR": suvr}, _reading(name, grades, lowest))
-        for name, lowest in readings.items()
-    ]
     sections = [
         Section("Method", method),
-        Section(
-            "Grades",
-            pictures=[
-                figures.confusion(truth, predicted, grades, "The network"),
-                figures.confusion(truth, baselines["suvr"], grades, "Thresholds on SUVR"),
-                pet_figures.suvr_by_grade(suvr, truth, right, grades),
-            ],
-        ),
-        Section("Binary readings", pictures=curves),
+        *graded,
         Section(
             "Knowing when not to answer",
             f"A scan is referred for review if its grade's probability is under {LEAST_CONFIDENCE}, or if SUVR gives "
@@ -100,6 +73,45 @@ def evaluate(outcomes: Sequence[Outcome], grades: Sequence[str], method: str) ->
         sections.append(Section("Features", pictures=[plot]))
     learnt, warnings = diagnose(patients, truth, predicted, grades, {"SUVR": baselines["suvr"]})
     return Results(metrics, scores, table, sections, warnings, learnt)
+
+
+def score_grades(
+    bootstrap: Bootstrap,
+    grades: Sequence[str],
+    truth: np.ndarray,
+    predicted: np.ndarray,
+    probabilities: np.ndarray,
+    suvr: np.ndarray,
+    baselines: dict[str, np.ndarray],
+) -> tuple[dict[str, Estimate], dict[str, dict[str, Estimate]], list[Section]]:
+    """The network's metrics, each baseline's, and their figures: what cross-validation and a new cohort share."""
+    readings = {"positive": 1, "highest": len(grades) - 1}  # the lowest grade that each binary reading counts
+
+    def score(calls: np.ndarray, scores: dict[str, np.ndarray]) -> dict[str, Estimate]:
+        found = class_metrics(bootstrap, truth, calls, grades, ordered=True)
+        for name, lowest in readings.items():
+            found[f"{name}_accuracy"] = bootstrap.share((calls >= lowest) == (truth >= lowest))
+            if name in scores:
+                found[f"{name}_auc"] = auc(bootstrap, truth >= lowest, scores[name])
+        return found
+
+    chances = {name: probabilities[:, lowest:].sum(axis=1) for name, lowest in readings.items()}
+    metrics = score(predicted, chances)
+    others = {
+        "commonest": score(baselines["commonest"], {}),
+        "suvr": score(baselines["suvr"], dict.fromkeys(readings, suvr)),
+    }
+    metrics["accuracy_over_suvr"] = metrics["accuracy"] - others["suvr"]["accuracy"]
+    tables = [
+        figures.confusion(truth, predicted, grades, "The network"),
+        figures.confusion(truth, baselines["suvr"], grades, "Thresholds on SUVR"),
+        pet_figures.suvr_by_grade(suvr, truth, predicted == truth, grades),
+    ]
+    curves = [
+        figures.roc(truth >= lowest, {"network": chances[name], "SUVR": suvr}, _reading(name, grades, lowest))
+        for name, lowest in readings.items()
+    ]
+    return metrics, others, [Section("Grades", pictures=tables), Section("Binary readings", pictures=curves)]
 
 
 def _reading(name: str, grades: Sequence[str], lowest: int) -> str:

@@ -5,6 +5,7 @@ import numpy as np
 from keras import layers, ops
 
 from kerasmed.data.volume import Volume
+from kerasmed.errors import InputError
 from kerasmed.imaging import regions, template
 from kerasmed.imaging.geometry import coarsen
 from kerasmed.imaging.quality import near_brain
@@ -49,11 +50,16 @@ def build_encoder(settings: BaplSettings, shape: tuple[int, ...]) -> keras.Model
 def build_grader(settings: BaplSettings, shape: tuple[int, ...], grades: int) -> keras.Model:
     """All that training moves. It takes a frozen encoder's map, or else the unit itself."""
     recipe = settings.resolved
-    if settings.whole_brain:
+    if settings.builder:
+        encoder = settings.builder(shape)
+        if len(encoder.output.shape) != 1 + len(shape):
+            raise InputError(f"The builder's model must give a feature map, not the shape {encoder.output.shape}.")
+    elif settings.whole_brain:
         return _whole_brain_grader(grades)
-    if not recipe.fine_tune:
+    elif recipe.fine_tune:
+        encoder = build_encoder(settings, shape)
+    else:
         return build_slice_grader(shape, grades=grades, features=recipe.features, hidden=HIDDEN)
-    encoder = build_encoder(settings, shape)
     head = build_slice_grader(encoder.output.shape[1:], grades=grades, features=recipe.features)
     return keras.Model(encoder.input, head(encoder.output), name="fine_tuned")
 

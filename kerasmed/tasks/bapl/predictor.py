@@ -1,9 +1,10 @@
 """Grading raw scans with an exported model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import ndimage
 
 from kerasmed.data.cases import Case
@@ -13,6 +14,7 @@ from kerasmed.data.volumes import read_header, write_volume
 from kerasmed.errors import InputError
 from kerasmed.imaging import regions, template
 from kerasmed.imaging.geometry import Grid, blur, resample
+from kerasmed.reports.results import Results
 from kerasmed.serving.card import Card
 from kerasmed.serving.outputs import Outputs
 from kerasmed.serving.predictor import Model, Predictor
@@ -49,6 +51,7 @@ class BaplPredictor(Predictor):
             **dict(zip((f"probability_{name}" for name in grades), answer["probabilities"], strict=True)),
             "suvr": answer["suvr"],
             **dict(zip((f"suvr_{name}" for name in regions.READ_REGIONS), answer["regional_suvr"], strict=True)),
+            "suvr_grade": str(answer["suvr_grade"]),
             "registration_quality": round(prepared["quality"], 3),
             "needs_review": bool(reasons),
             "review_reason": "; ".join(reasons),
@@ -59,6 +62,30 @@ class BaplPredictor(Predictor):
         if not self.settings.table_only:
             self._write_map_and_page(case, prepared, evidence_in_mni(answer["evidence"], self.card), row, outputs)
         return row
+
+    def label_problem(self, case: Case) -> str:
+        grades = self.card.contract["grades"]
+        return (
+            ""
+            if case.label in grades
+            else f'{case.id}: the model knows grades {", ".join(grades)}, not "{case.label}".'
+        )
+
+    def score(self, cases: Sequence[Case], answers: pd.DataFrame) -> Results:
+        from kerasmed.evaluation.intervals import Bootstrap
+        from kerasmed.tasks.bapl.evaluation import score_grades
+
+        grades, bootstrap = self.card.contract["grades"], Bootstrap([case.patient for case in cases])
+        truth, predicted, by_suvr = (
+            np.array([grades.index(name) for name in names])
+            for names in ([case.label for case in cases], answers["grade"], answers["suvr_grade"])
+        )
+        probabilities = answers[[f"probability_{name}" for name in grades]].to_numpy(float)
+        baselines = {"commonest": np.full_like(truth, np.bincount(truth).argmax()), "suvr": by_suvr}
+        suvr = answers["suvr"].to_numpy(float)
+        metrics, others, sections = score_grades(bootstrap, grades, truth, predicted, probabilities, suvr, baselines)
+        metrics["referred_share"] = bootstrap.share(answers["needs_review"].to_numpy(bool))
+        return Results(metrics, others, answers, sections)
 
     def _reasons_for_review(self, answer: Mapping[str, Any], tracer: str | None) -> list[str]:
         reasons = []

@@ -88,12 +88,18 @@ class BaplSettings(Settings):
             raise InputError(f"--features must be at least 2, not {self.features}.")
         if self.whole_brain and (self.recipe == "paper" or self.weights or self.features or self.study):
             raise InputError("--whole-brain cannot go with --recipe paper, --weights, --features or --study.")
-        if self.recipe == "paper" and self.mix_up == "features":
-            raise InputError("--recipe paper has no frozen features to mix. Pass --mix-up images or none.")
+        if self.builder and (self.weights or self.study):
+            raise InputError("Your own builder cannot go with weights or study.")
+        if self.resolved.fine_tune and self.mix_up == "features":
+            raise InputError(
+                "A network that is trained throughout has no frozen features to mix. Pass --mix-up images or none."
+            )
 
     @property
     def resolved(self) -> Recipe:
         """The recipe, with the flags that override it."""
         given = {field.name: getattr(self, field.name, None) for field in fields(Recipe)}
         base = WHOLE_BRAIN if self.whole_brain else RECIPES[self.recipe]
+        if self.builder and not self.whole_brain:  # nothing in it is frozen, so there are no features to mix
+            base = replace(base, fine_tune=True, mix_up="images")
         return replace(base, **{name: value for name, value in given.items() if value is not None})  # type: ignore[arg-type]

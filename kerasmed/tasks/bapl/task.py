@@ -69,7 +69,8 @@ class BaplTask(Task[BaplSettings]):
         return super().split(cases)
 
     def starting_files(self) -> Sequence[Path]:
-        return () if self.settings.whole_brain else [find_weights(self.settings.backbone, self.settings.weights)]
+        settings = self.settings
+        return () if settings.whole_brain or settings.builder else [find_weights(settings.backbone, settings.weights)]
 
     def contract(self, cases: Sequence[Prepared]) -> dict[str, Any]:
         return {"grades": self.grades, "volume": template.mni_grid().shape}
@@ -126,6 +127,8 @@ class BaplTask(Task[BaplSettings]):
     def _method(self) -> str:
         settings, recipe = self.settings, self.settings.resolved
         training = f"Centre loss λ = {recipe.center_weight:g}; mix-up of {recipe.mix_up}; {recipe.epochs} epochs."
+        if settings.builder:
+            return f"Your own network, on {'the whole brain' if settings.whole_brain else '11 slices'}. {training}"
         if settings.whole_brain:
             return f"A small 3D network on the whole brain, trained from scratch. {training}"
         is_keras = settings.weights and settings.weights.suffix != ".safetensors"

@@ -102,6 +102,7 @@ class BaplTrainer(Trainer):
         centers = CenterLoss(all_reduce=devices.sum_over_replicas)
         centers.build(grader.output["features"].shape, (None, len(self.grades)))
         descent = Descent(keras.optimizers.Adam(), grader.trainable_variables)
+        error = self.settings.loss or partial(keras.losses.categorical_crossentropy, from_logits=True)
 
         def run(batch: Batch) -> dict[str, tf.Tensor]:
             units, logs = tf.cast(batch["units"], tf.float32), {}
@@ -110,7 +111,7 @@ class BaplTrainer(Trainer):
 
             def loss() -> tf.Tensor:
                 graded = grader(units, training=True)
-                errors = keras.losses.categorical_crossentropy(batch["labels"], graded["logits"], from_logits=True)
+                errors = error(batch["labels"], graded["logits"])
                 logs["centre_distance"] = tf.reduce_mean(centers(graded["features"], batch["labels"], training=True))
                 return tf.reduce_mean(errors) + self.recipe.center_weight * logs["centre_distance"]
 
