@@ -1,0 +1,1 @@
+"""Comparisons with peers, and the scripts behind the figures in docs/. Run `python -m benchmarks`."""

@@ -1,0 +1,73 @@
+"""Timing ours and its peers in turn, on the same inputs and cores."""
+
+import multiprocessing
+import os
+import resource
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+
+REAL_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+Contestant = Callable[[], Callable[[], Any]]
+"""Sets up, untimed, and returns the work. It runs in a process of its own, so it imports its own framework."""
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    gigabytes: float  # the process's peak, with its libraries
+    output: Any  # of the first call
+
+
+def race(
+    work: str,
+    contestants: Mapping[str, Contestant],
+    *,
+    repeats: int = 5,
+    tolerance: float | None = 1e-4,
+    gigaflop: float | None = None,
+) -> dict[str, Timing]:
+    """Print each contestant's median time, and its ratio to the first, which is ours.
+
+    Args:
+        repeats: timed calls after one to warm up. With 0, the first call is timed.
+        tolerance: how far outputs may differ, relative to the largest. None where they are scores to be printed.
+        gigaflop: the arithmetic in one call, to print the rate reached.
+    """
+    timings = {name: measure(contestant, repeats) for name, contestant in contestants.items()}
+    ours = next(iter(timings.values()))
+    print(f"\n{work}")
+    for name, timing in timings.items():
+        if tolerance is not None:
+            gap = np.abs(np.subtract(timing.output, ours.output)).max() / np.abs(ours.output).max()
+            if not gap <= tolerance:
+                raise AssertionError(f"{name} differs from ours by {gap:.2g}, over {tolerance:g}.")
+        remark = f"{timing.output}" if tolerance is None else f"agrees to {gap:.0e}"
+        rate = f"  {gigaflop / timing.seconds:4.0f} GFLOP/s" if gigaflop else ""
+        ratio = timing.seconds / ours.seconds
+        print(
+            f"  {name:<34} {timing.seconds:8.3f} s {ratio:6.2f}x {timing.gigabytes:5.1f} GB{rate}  {remark}", flush=True
+        )
+    return timings
+
+
+def measure(contestant: Contestant, repeats: int) -> Timing:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(_measure, contestant, repeats).result()
+
+
+def _measure(contestant: Contestant, repeats: int) -> Timing:
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    work, seconds, outputs = contestant(), [], []
+    for _ in range(1 + repeats):
+        start = time.perf_counter()
+        outputs[1:] = [work()]
+        seconds.append(time.perf_counter() - start)
+    return Timing(median(seconds[1:] or seconds), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6, outputs[0])

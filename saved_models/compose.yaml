@@ -1,0 +1,17 @@
+# `docker compose up` in this folder serves every model in it: gRPC on 8500, REST on 8501.
+services:
+  serving:
+    image: tensorflow/serving:${SERVING_VERSION:-latest}
+    # TF Serving has no authentication, so it listens on this machine alone.
+    ports:
+      - "127.0.0.1:8500:8500"
+      - "127.0.0.1:8501:8501"
+    volumes:
+      - .:/models:ro
+    command:
+      - --model_config_file=/models/models.config
+      - --model_config_file_poll_wait_seconds=60
+      - --rest_api_timeout_in_ms=300000
+      # Batching fails requests whose sizes differ, so turn it on only for models with one input size.
+      - --enable_batching=${BATCHING:-false}
+      - --batching_parameters_file=/models/batching.config
