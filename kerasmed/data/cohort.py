@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from kerasmed.data.cases import Case, Cohort, Source
@@ -39,13 +40,17 @@ def read_cohort(
     modality: str | None,
     columns: Columns,
     encoding: str = "utf-8",
+    find: Callable[[Path], list[Source]] | None = None,
 ) -> Cohort:
-    """Read a labelled cohort. Faults in rows are collected in `problems`, so that one run names them all."""
+    """Read a labelled cohort. Faults in rows are collected in `problems`, so that one run names them all.
+
+    `find` gives the sources in a file or a folder, where they are not scans.
+    """
     roles = {name: Role(names, getattr(columns, name)) for name, names in HEADINGS.items()}
     sheet = read_table(table, roles | {"label": Role(label_names, columns.label, required=True)}, encoding=encoding)
     if not {"patient", "scan", "path"} & sheet.columns.keys():
         raise InputError(f"{table}: no column names the patients or the scans. Name one with --columns.patient.")
-    scans = _Scans(data, sheet, modality)
+    scans = _Scans(data, sheet, modality, find or partial(find_sources, modality=modality))
     cohort = Cohort([], list(sheet.problems))
     rows_of: dict[Path, list[tuple[Row, Case]]] = defaultdict(list)
     for row in sheet.rows:
@@ -81,11 +86,11 @@ def read_cohort(
 class _Scans:
     """The scans of a folder, looked up as a table's rows name them."""
 
-    def __init__(self, data: Path, sheet: Table, modality: str | None) -> None:
-        self.data, self.sheet, self.modality = data, sheet, modality
+    def __init__(self, data: Path, sheet: Table, modality: str | None, find: Callable[[Path], list[Source]]) -> None:
+        self.data, self.sheet, self.modality, self.sources_in = data, sheet, modality, find
         self.claimed: set[Path] = set()
         try:
-            self.all = find_sources(data, modality=modality)
+            self.all = find(data)
         except InputError:
             if "path" not in sheet.columns or not data.is_dir():  # paths may lead elsewhere
                 raise
@@ -154,7 +159,7 @@ class _Scans:
         for folder in (self.data, self.sheet.path.parent):
             if os.path.lexists(path := folder / os.path.expanduser(cell)):  # noqa: PTH111 (Path's raises on "~x")
                 try:
-                    found = find_sources(path, modality=self.modality)
+                    found = self.sources_in(path)
                 except InputError as error:
                     raise InputError(f"{self.sheet.where(row, 'path')}: {error}") from error
                 named = {source.files[0] for source in self.by_scan[fold(row["scan"])]} if row["scan"] else set()

@@ -1,4 +1,4 @@
-"""Ordered classes from one measurement, as a clinic reads SUVR."""
+"""Classes from one measurement, as a clinic reads SUVR or a screening score."""
 
 import numpy as np
 
@@ -19,3 +19,16 @@ def fit_thresholds(values: np.ndarray, labels: np.ndarray, classes: int) -> np.n
         best = np.flatnonzero(allowed == allowed.max())
         cuts.append(best[len(best) // 2])
     return np.r_[levels[0] - 1, (levels[1:] + levels[:-1]) / 2, levels[-1] + 1][cuts[:0:-1]]
+
+
+def screening_threshold(scores: np.ndarray, positive: np.ndarray) -> float:
+    """The cut-off on scores from 0 to 1 with the best F1, or 0.5 if a class is absent.
+
+    On a few people, the very best cut-off is luck. So this is the mean of all, weighted steeply by their F1.
+    """
+    if positive.all() or not positive.any():
+        return 0.5
+    cuts = np.linspace(scores.min(), scores.max(), 202)[1:-1]
+    called = scores >= cuts[:, None]
+    f1 = 2 * (called & positive).sum(axis=1) / (called.sum(axis=1) + positive.sum())
+    return float(np.average(cuts, weights=np.exp(2 * positive.sum() * (f1 - f1.max()))))

@@ -18,7 +18,7 @@ class PredictSettings:
     timeout: float = 120
     """Seconds to wait for the server."""
     table_only: bool = False
-    """PET: write no page or evidence map for each scan."""
+    """PET and depression: write no page, map or score over time for each case."""
     centiloid_masks: Path | None = None
     """PET: the folder of the standard Centiloid masks, to estimate Centiloids."""
     tracer: Literal["florbetaben", "florbetapir", "flutemetamol", "pib", "nav4694"] | None = None
@@ -27,6 +27,14 @@ class PredictSettings:
     """Segmentation: average over mirror images, if the model was trained on them."""
     largest_component: Literal["auto", "on", "off"] = "auto"
     """Segmentation: keep only each class's largest part. With auto, as in training."""
+    age: float | None = None
+    """Brain age: the true age of the one scan, to report the delta."""
+    ages: Path | None = None
+    """Brain age: a table of true ages. The scans that it lists are predicted, with their deltas."""
+    fps: float | None = None
+    """Depression: the frame rate of recordings whose timestamps are not credible."""
+    face_id: int | None = None
+    """Depression: the face to use where a file holds several."""
 
 
 @dataclass(frozen=True, kw_only=True)

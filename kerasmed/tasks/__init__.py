@@ -9,11 +9,13 @@ from kerasmed.errors import InputError
 TASKS = {
     "bapl": "Bapl",
     "segmentation": "Segmentation",
+    "depression": "Depression",
+    "anomaly": "Anomaly",
 }
 
 
 def part_of(task: str, part: str) -> Any:
-    """The task's "settings", "task" or "predictor" class."""
+    """The task's "settings", "task", "trainer" or "predictor" class."""
     if task not in TASKS:
         raise InputError(f'"{task}" is not a task. Choose from {", ".join(TASKS)}.')
     module = import_module(f"kerasmed.tasks.{task.replace('-', '_')}.{part}")

@@ -1,0 +1,1 @@
+"""Depression screening from facial behaviour with TDCN (Guo et al.)."""

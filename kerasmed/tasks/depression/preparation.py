@@ -1,0 +1,100 @@
+"""From OpenFace's rows to unbroken tracks at one frame rate."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+
+from kerasmed.data.cases import Case
+from kerasmed.data.cues import LANDMARKS, POINTS, Channels
+from kerasmed.data.openface import Tracks, read_tracks
+from kerasmed.digests import digest, digest_values
+from kerasmed.training.store import Arrays
+
+LEAST_SECONDS = 2
+LEAST_TRACKED = 0.25
+LONGEST_GAP = 0.5  # seconds; a longer one is cut out, since bridging it would look like a still face
+_WILD = 3  # times a channel's usual range, for a jump that lasts one frame
+_BLOCK = 256  # channels at a time, so that HOG is never held whole at its recorded rate
+
+
+@dataclass(frozen=True)
+class TrackPreparation:
+    """Gives each cue as (frames, channels) in OpenFace's units, with "times" in the recording's own seconds."""
+
+    channels: Channels
+    frame_rate: float
+    least_confidence: float
+    fps: float | None = None
+    face: int | None = None
+    version: int = 1
+
+    def __call__(self, case: Case) -> Arrays:
+        tracks = read_tracks(case.source, self.channels, fps=self.fps, face=self.face)
+        good = good_frames(tracks, self.least_confidence)
+        found = {"tracked": good.mean(), "notes": "; ".join(tracks.notes)}
+        if good.sum() < LEAST_SECONDS * tracks.rate or good.mean() < LEAST_TRACKED:
+            problem = (
+                f"the face was tracked for {good.sum() / tracks.rate:.1f} s, in {good.mean():.0%} of the frames; "
+                f"at least {LEAST_SECONDS} s and {LEAST_TRACKED:.0%} are needed."
+            )
+            return found | {"problem": problem}
+        steps = np.diff(tracks.times[good])
+        clock = np.r_[0, np.cumsum(np.where(steps > LONGEST_GAP, 1 / tracks.rate, steps))]
+        places = np.interp(np.arange(0, clock[-1] + 1e-3, 1 / self.frame_rate), clock, np.arange(len(clock)))
+        for cue, values in tracks.cues.items():
+            found[cue] = _resampled(values, good, places, tracks.rate / self.frame_rate)
+            shapes = without_seating(cue, found[cue], np)
+            found[f"{cue}_mean"] = shapes.mean(axis=0, dtype=float)
+            found[f"{cue}_spread"] = shapes.std(axis=0, dtype=float)
+        still = [cue for cue in tracks.cues if not np.ptp(found[cue], axis=0).any()]
+        return found | {
+            "times": np.interp(places, np.arange(len(clock)), tracks.times[good]),
+            "content": digest([digest_values(found[cue][:, :_BLOCK]) for cue in sorted(tracks.cues)]),
+            "problem": f"nothing moves in its {still[0]}." if still else "",
+        }
+
+
+def without_seating(cue: str, values: Any, xp: Any) -> Any:
+    """Take position and scale out of each frame's landmarks. Other cues pass as they are.
+
+    `xp` is `numpy` or `keras.ops`, so that training and the exported graph share this.
+    """
+    if cue not in LANDMARKS:
+        return values
+    axes = xp.split(values, values.shape[-1] // POINTS, axis=-1)
+    centred = xp.concatenate([axis - xp.mean(axis, axis=-1, keepdims=True) for axis in axes], axis=-1)
+    return centred / xp.sqrt(xp.maximum(xp.mean(xp.square(centred), axis=-1, keepdims=True), 1e-30))
+
+
+def has_rest(cue: str) -> bool:
+    """Whether a cue's mean tells of the face or the seat, and is removed. Action units are already relative."""
+    return cue != "action_units"
+
+
+def good_frames(tracks: Tracks, least_confidence: float) -> np.ndarray:
+    good = tracks.confidence > max(0, least_confidence - 1e-6)
+    for cue, values in tracks.cues.items():
+        good &= np.isfinite(values.sum(axis=1))
+        if cue in LANDMARKS:
+            good &= values.max(axis=1) > values.min(axis=1)
+    for cue in {*LANDMARKS, "pose"} & tracks.cues.keys() if good.sum() > 2 else ():
+        values = tracks.cues[cue][good]
+        around = np.pad(values, ((1, 1), (0, 0)), mode="reflect")
+        jumps = values - values.clip(np.minimum(around[:-2], around[2:]), np.maximum(around[:-2], around[2:]))
+        usual = np.subtract(*np.percentile(values[:: 1 + len(values) // 500], [95, 5], axis=0))
+        good[np.flatnonzero(good)[((np.abs(jumps) > _WILD * usual) & (usual > 0)).any(axis=1)]] = False
+    return good
+
+
+def _resampled(values: np.ndarray, good: np.ndarray, places: np.ndarray, ratio: float) -> np.ndarray:
+    """The good frames at fractional `places`, each averaged over the `ratio` frames that it stands for."""
+    before = places.astype(int)
+    after, share = np.minimum(before + 1, good.sum() - 1), (places - before)[:, None]
+    result = np.empty((len(places), values.shape[1]), np.float32)
+    for start in range(0, values.shape[1], _BLOCK):
+        block = values[good, start : start + _BLOCK]
+        block = ndimage.uniform_filter1d(block, max(1, round(ratio)), axis=0, mode="nearest")
+        result[:, start : start + _BLOCK] = block[before] + share * (block[after] - block[before])
+    return result

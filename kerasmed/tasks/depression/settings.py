@@ -1,0 +1,102 @@
+"""The settings of depression screening."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Literal
+
+from kerasmed.data.cues import Cue
+from kerasmed.data.openface import CREDIBLE_RATES
+from kerasmed.errors import InputError
+from kerasmed.training.settings import Settings
+
+Sampling = Literal["first", "all"]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    frame_rate: float  # that recordings are brought to
+    window: int  # in frames at that rate
+    sampling: Sampling
+    wide: tuple[int, ...]  # the blocks' widths for landmarks and HOG
+    narrow: tuple[int, ...]  # and for the other cues
+    paths: int
+    balance: bool  # draw the classes equally often, and choose the threshold on validation people
+    optimizer: Literal["sgd", "adam"]
+    rate: float
+    epochs: int
+    batch: int
+
+
+RECIPES = {
+    "paper": Recipe(
+        frame_rate=30,
+        window=5000,
+        sampling="first",
+        wide=(256, 256, 128, 64, 64),
+        narrow=(128, 64, 256, 128, 64),
+        paths=2,
+        balance=False,
+        optimizer="sgd",
+        rate=2e-5,
+        epochs=100,
+        batch=8,
+    ),
+    "default": Recipe(
+        frame_rate=6,
+        window=128,
+        sampling="all",
+        wide=(16, 16),
+        narrow=(16, 16),
+        paths=1,
+        balance=True,
+        optimizer="adam",
+        rate=5e-3,
+        epochs=12,
+        batch=32,
+    ),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class DepressionSettings(Settings):
+    cues: tuple[Cue, ...] = ("landmarks", "pose")
+    """The cues that the network reads, one branch each."""
+    official_split: bool = False
+    """Train, validate and test on DAIC-WOZ's own splits, in place of folds."""
+    cut_off: float | None = None
+    """The least score that counts as depressed. By default 10, for PHQ-8."""
+    positive: str | None = None
+    """Of two classes with names of your own, the one to screen for."""
+    fps: float | None = None
+    """The frame rate of recordings whose timestamps are not credible."""
+    face_id: int | None = None
+    """The face to use where a file holds several. By default, the one that is clearly tracked longest."""
+    least_confidence: float = 0.75
+    """Frames that OpenFace is less sure of count as failed."""
+    sampling: Sampling | None = None
+    """Read each recording's first window, or all its windows. By default, the recipe's."""
+    network: Literal["tdcn", "tcn", "cnn"] = "tdcn"
+    """TDCN, or a baseline: a plain temporal convolutional network, or a small CNN."""
+    no_attention: bool = False
+    """Fuse the branches without feature-wise attention."""
+    pooling: Literal["max", "average"] = "max"
+    """The pooling between blocks."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        known = Cue.__args__  # type: ignore[attr-defined]
+        if not self.cues or len(set(self.cues) & set(known)) < len(self.cues):
+            raise InputError(f"--cues needs one or more of {', '.join(known)}, each once; received {self.cues}.")
+        require_frame_rate(self.fps)
+        if not 0 <= self.least_confidence < 1:
+            raise InputError(f"--least-confidence must be from 0 to under 1, not {self.least_confidence}.")
+
+    @property
+    def resolved(self) -> Recipe:
+        """The recipe, with the flags that override it."""
+        given = {field.name: getattr(self, field.name, None) for field in fields(Recipe)}
+        return replace(RECIPES[self.recipe], **{name: value for name, value in given.items() if value is not None})  # type: ignore[arg-type]
+
+
+def require_frame_rate(fps: float | None) -> None:
+    if fps is not None and not CREDIBLE_RATES[0] <= fps <= CREDIBLE_RATES[1]:
+        raise InputError(f"--fps must be from {CREDIBLE_RATES[0]} to {CREDIBLE_RATES[1]}, not {fps}.")

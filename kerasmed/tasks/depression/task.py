@@ -1,0 +1,145 @@
+"""Depression screening from facial behaviour (Guo et al.) on the road."""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kerasmed.data.cases import Case, Cohort
+from kerasmed.data.cues import CHANNELS, Channels
+from kerasmed.data.openface import read_channels, require_channels
+from kerasmed.data.screening import POSITIVE, SPLIT_TABLES, read_screening
+from kerasmed.data.sources import fold
+from kerasmed.errors import InputError
+from kerasmed.reports.results import Results
+from kerasmed.tasks.depression.preparation import TrackPreparation
+from kerasmed.tasks.depression.settings import DepressionSettings
+from kerasmed.training import splits
+from kerasmed.training.cache import Prepared
+from kerasmed.training.run_folder import Outcome
+from kerasmed.training.task import Experiment, Task, Trainer
+
+_STUDY_CUES = ("landmarks", "pose", "gaze", "action_units")
+
+
+class DepressionTask(Task[DepressionSettings]):
+    name = "depression"
+    title = "Depression screening from facial behaviour"
+    headline = "f1"
+    simulated_patients = 189
+    validation_share = 0.2
+
+    def simulate(self, folder: Path, patients: int) -> None:
+        from kerasmed.simulation.faces import write_cohort
+
+        write_cohort(folder, patients)
+
+    def read(self, data: Path, labels: Path | None) -> Cohort:
+        settings = self.settings
+        cohort = read_screening(
+            data,
+            labels,
+            cues=settings.cues,
+            cut_off=settings.cut_off,
+            columns=settings.columns,
+            encoding=settings.encoding,
+        )
+        self._labels = sorted({str(case.label) for case in cohort.cases})
+        self.channels = _usual_channels(cohort.cases, settings.cues)
+        return cohort
+
+    @property
+    def classes(self) -> list[str]:
+        """Of two, the second is the one screened for."""
+        names, stated = self._labels, self.settings.positive
+        if len(names) < 2:
+            raise InputError(f"Training needs two or more classes; the labels give only {', '.join(names) or 'none'}.")
+        if stated is not None and (len(names) > 2 or fold(stated) not in names):
+            raise InputError(f'--positive must name one of two classes, not "{stated}" of {", ".join(names)}.')
+        if len(names) > 2:
+            return names
+        positive = fold(stated) if stated else next((name for name in (POSITIVE, "1", "yes") if name in names), None)
+        if positive is None:
+            raise InputError(f'Say which of "{names[0]}" and "{names[1]}" to screen for, with --positive.')
+        return sorted(names, key=lambda name: name == positive)
+
+    def check(self, case: Case) -> None:
+        require_channels(case.source, self.channels)
+
+    def preparation(self) -> TrackPreparation:
+        settings = self.settings
+        return TrackPreparation(
+            self.channels, settings.resolved.frame_rate, settings.least_confidence, settings.fps, settings.face_id
+        )
+
+    def thumbnail(self, case: Prepared) -> np.ndarray:
+        """The start of the first cue's tracks, one band a channel."""
+        values = case[self.settings.cues[0]][:384].T
+        values = (values - values.mean(axis=1, keepdims=True)) / values.std(axis=1, keepdims=True).clip(1e-9)
+        return (128 + 50 * values[np.arange(96) * len(values) // 96]).clip(0, 255).astype(np.uint8)
+
+    def stratum(self, case: Case) -> Hashable:
+        return case.label
+
+    def split(self, cases: Sequence[Case]) -> list[splits.Split]:
+        classes = self.classes
+        if self.settings.official_split:
+            if self.settings.labels or self.settings.leave_site_out:
+                raise InputError("--official-split reads the tables in --data: drop --labels and --leave-site-out.")
+            parts = [[i for i, case in enumerate(cases) if case.traits["split"] == name] for name in SPLIT_TABLES]
+            if missing := [table for table, part in zip(SPLIT_TABLES.values(), parts, strict=True) if not part]:
+                raise InputError(f"--official-split needs {' and '.join(missing)} in --data.")
+            found = [splits.Split(*parts)]
+        else:
+            if not self.settings.leave_site_out:
+                splits.require_patients_of_each_class(cases, classes, self.settings.folds, "class")
+            found = super().split(cases)
+        for number, split in enumerate(found, start=1):
+            if absent := set(classes) - {cases[index].label for index in split.train}:
+                raise InputError(f'Fold {number} would have no "{min(absent)}" person to train on.')
+        return found
+
+    def contract(self, cases: Sequence[Prepared]) -> dict[str, Any]:
+        return {"classes": self.classes, "channels": self.channels, "frame_rate": self.settings.resolved.frame_rate}
+
+    def trainer(self, cases: Sequence[Prepared]) -> Trainer:
+        from kerasmed.tasks.depression.trainer import DepressionTrainer
+
+        return DepressionTrainer(self.settings, self.channels, self.classes)
+
+    def evaluate(self, outcomes: Sequence[Outcome]) -> Results:
+        from kerasmed.tasks.depression.evaluation import evaluate
+
+        return evaluate(outcomes, self.classes, self.settings)
+
+    def experiments(self) -> Sequence[Experiment]:
+        sampling = self.settings.resolved.sampling
+        other = {"first": "all", "all": "first"}[sampling]
+        sets = [*((cue,) for cue in _STUDY_CUES), *(("landmarks", cue) for cue in _STUDY_CUES[1:]), _STUDY_CUES]
+        rows: dict[str, dict[str, Any]] = {
+            f"{self.settings.network.upper()} on {' + '.join(self.settings.cues)}, {sampling} windows": {},
+            **{" + ".join(cues): {"cues": cues} for cues in sets if set(cues) != set(self.settings.cues)},
+            "a plain TCN": {"network": "tcn"},
+            "a small CNN": {"network": "cnn"},
+            "no attention": {"no_attention": True},
+            "average pooling": {"pooling": "average"},
+            f"{other} windows": {"sampling": other},
+        }
+        shown = ("accuracy", "auc") if len(self.classes) == 2 else ("accuracy",)
+        return [
+            Experiment("Ablations", label.replace("first windows", "the first window"), changes, shown)
+            for label, changes in rows.items()
+        ]
+
+
+def _usual_channels(cases: Sequence[Case], cues: Sequence[str]) -> Channels:
+    """The columns that most recordings have, so that an odd file fails by name rather than shrinking a cue."""
+    counts: Counter[str] = Counter()
+    for case in cases:
+        with suppress(InputError):
+            counts.update(name for names in read_channels(case.source).values() for name in names)
+    most = {cue: max(counts[name] for name in CHANNELS[cue]) for cue in cues}
+    return {cue: tuple(name for name in CHANNELS[cue] if counts[name] >= 0.9 * most[cue]) for cue in cues}
