@@ -1,32 +1,59 @@
 """Scoring the held-out masks, by case in 3D on each scan's own grid."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from kerasmed.data.cases import Case
 from kerasmed.data.pictures import is_picture
 from kerasmed.evaluation.intervals import Bootstrap, Estimate, ratio, wilson
 from kerasmed.evaluation.segmentation import Scores, score
 from kerasmed.reports.overlays import overlay
 from kerasmed.reports.results import Picture, Results, Section
 from kerasmed.tasks.segmentation.classes import Classes
-from kerasmed.tasks.segmentation.plan import slicing_order
-from kerasmed.tasks.segmentation.predictor import sizes
+from kerasmed.tasks.segmentation.planes import fullest_plane
+from kerasmed.tasks.segmentation.sizes import sizes
 from kerasmed.training.run_folder import Outcome
 
 BASELINES = ("unet", "average_mask")
 
 
 def evaluate(outcomes: Sequence[Outcome], classes: Classes, tolerance: float) -> Results:
+    def scores_of(outcome: Outcome, method: str) -> list[Scores]:
+        truth = classes.indices(outcome.prepared["mask"])
+        return score_case(truth, outcome[method], outcome.prepared["spacing"], len(classes), tolerance)
+
     methods = [method for method in ("model", *BASELINES) if method in outcomes[0]]
-    scores = {method: np.array([_scores(each, method, classes, tolerance) for each in outcomes]) for method in methods}
-    bootstrap = Bootstrap([outcome.case.patient for outcome in outcomes])
-    baselines = {method: _estimates(bootstrap, _over_classes(values)) for method, values in scores.items()}
-    metrics, by_case, names = baselines.pop("model"), _over_classes(scores["model"]), classes.names[1:]
+    scores = {method: np.array([scores_of(each, method) for each in outcomes]) for method in methods}
     pictures = is_picture(outcomes[0].case.source.path)
     true = pd.DataFrame(sizes(classes.indices(o.prepared["mask"]), o.prepared, classes, pictures) for o in outcomes)
     predicted = pd.DataFrame(sizes(o["model"], o.prepared, classes, pictures) for o in outcomes)
+    found = summarise([outcome.case for outcome in outcomes], scores, true, predicted, classes, tolerance)
+    learnt = bool(found.metrics["dice"].value > found.baselines["average_mask"]["dice"].value)
+    warnings = [] if learnt else ["The model does no better than giving every case the average training mask."]
+    sections = [
+        Section(
+            "Best, median and worst case", pictures=_examples(outcomes, found.predictions["dice"].to_numpy(), classes)
+        ),
+        Section("Plan", "From each fold's training cases alone.", _plans(outcomes)),
+    ]
+    return replace(found, sections=[*found.sections, *sections], warnings=[*warnings, *found.warnings], learnt=learnt)
+
+
+def summarise(
+    cases: Sequence[Case],
+    scores: Mapping[str, np.ndarray],
+    true: pd.DataFrame,
+    predicted: pd.DataFrame,
+    classes: Classes,
+    tolerance: float,
+) -> Results:
+    """From each method's `score_case` of every case, and the model's and the truth's `sizes`."""
+    bootstrap = Bootstrap([case.patient for case in cases])
+    baselines = {method: _estimates(bootstrap, _over_classes(values)) for method, values in scores.items()}
+    metrics, by_case, names = baselines.pop("model"), _over_classes(scores["model"]), classes.names[1:]
     is_true, is_found = true.to_numpy() > 0, predicted.to_numpy() > 0
 
     columns = dict(zip(Scores._fields, by_case.T, strict=True))
@@ -40,7 +67,7 @@ def evaluate(outcomes: Sequence[Outcome], classes: Classes, tolerance: float) ->
             | {key: str(flags[:, index].sum()) for key, flags in counts.items()}
             | ({"U-Net dice": str(bootstrap.mean(scores["unet"][:, index, 0]))} if "unet" in scores else {})
         )
-    unit = "pixels" if pictures else "mm"
+    unit = "pixels" if is_picture(cases[0].source.path) else "mm"
     rules = (
         f"hd95 is the 95% Hausdorff distance in {unit}; surface Dice allows {tolerance:g} {unit}. A class in neither "
         "the true nor the predicted mask of a case is left out of that case. A missed or invented one counts, with "
@@ -48,31 +75,20 @@ def evaluate(outcomes: Sequence[Outcome], classes: Classes, tolerance: float) ->
     )
     if "unet" in baselines:
         rules += f" The model's Dice less the U-Net's is {metrics['dice'] - baselines['unet']['dice']}."
-    learnt = bool(metrics["dice"].value > baselines["average_mask"]["dice"].value)
     never = [name for name, found in zip(names, is_found.any(axis=0), strict=True) if not found]
-    warnings = [] if learnt else ["The model does no better than giving every case the average training mask."]
-    if never:
-        everything = len(never) == len(names)
-        warnings.append(
-            "Every prediction is all background." if everything else f"Never predicted: {', '.join(never)}."
-        )
+    warning = (
+        "Every prediction is all background." if len(never) == len(names) else f"Never predicted: {', '.join(never)}."
+    )
+    table = pd.concat([pd.DataFrame(columns), predicted, true.add_prefix("true_")], axis=1)
     return Results(
-        metrics,
-        baselines,
-        pd.concat([pd.DataFrame(columns), predicted, true.add_prefix("true_")], axis=1),
-        [
-            Section("By class", rules, pd.DataFrame(rows)),
-            Section("Best, median and worst case", pictures=_examples(outcomes, by_case[:, 0], classes)),
-            Section("Plan", "From each fold's training cases alone.", _plans(outcomes)),
-        ],
-        warnings,
-        learnt,
+        metrics, baselines, table, [Section("By class", rules, pd.DataFrame(rows))], [warning] if never else []
     )
 
 
-def _scores(outcome: Outcome, method: str, classes: Classes, tolerance: float) -> list[Scores]:
-    truth, predicted, spacing = classes.indices(outcome.prepared["mask"]), outcome[method], outcome.prepared["spacing"]
-    return [score(truth == i, predicted == i, spacing.tolist(), tolerance=tolerance) for i in range(1, len(classes))]
+def score_case(
+    truth: np.ndarray, predicted: np.ndarray, spacing: np.ndarray, classes: int, tolerance: float
+) -> list[Scores]:
+    return [score(truth == i, predicted == i, spacing.tolist(), tolerance=tolerance) for i in range(1, classes)]
 
 
 def _over_classes(scores: np.ndarray) -> np.ndarray:
@@ -93,15 +109,10 @@ def _examples(outcomes: Sequence[Outcome], dice: np.ndarray, classes: Classes) -
     pictures = []
     for rank, index in chosen.items():
         outcome, case = outcomes[index], outcomes[index].prepared
-        is_flat = min(case["mask"].shape) == 1
-        order = slicing_order(case["spacing"], int(np.argmin(case["mask"].shape)) if is_flat else None)
-        truth, predicted = classes.indices(case["mask"]).transpose(order), outcome["model"].transpose(order)
-        fullest = np.count_nonzero((truth > 0) | (predicted > 0), axis=(1, 2)).argmax()
-        plane, is_photo = case["image"].transpose(*order, 3)[fullest], is_picture(case.case.source.path)
-        views = [plane if is_photo and plane.shape[2] == 3 else plane[..., 0], truth[fullest], predicted[fullest]]
-        image, *masks = views if is_photo else map(np.rot90, views)
-        caption = f"{rank}: case {outcome.number}, Dice {dice[index]:.3f}"
-        pictures.append(overlay(image, masks[0], masks[1], case["spacing"][order[:0:-1]].tolist(), caption))
+        image, masks, steps = fullest_plane(case, [classes.indices(case["mask"]), outcome["model"]])
+        pictures.append(
+            overlay(image, masks[0], masks[1], steps, f"{rank}: case {outcome.number}, Dice {dice[index]:.3f}")
+        )
     return pictures
 
 

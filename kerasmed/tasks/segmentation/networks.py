@@ -1,6 +1,6 @@
 """A network of one plan: its learner, and its twin that predicts and is exported."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -32,6 +32,8 @@ class Blueprint:
     warp: Warp
     jitter: float
     mixed_precision: bool
+    builder: Callable[..., keras.Model] | None = None  # the user's own, in place of `design`
+    loss: Callable[..., tf.Tensor] | None = None
 
 
 class Network:
@@ -49,6 +51,9 @@ class Network:
 
     def refresh(self) -> None:
         """Give `model` the learner's weights as they stand."""
+        if self.blueprint.builder:  # its layers may be named by chance, but both networks have them all
+            self._twin.set_weights(self.learner.network.get_weights())
+            return
         for layer in self._twin.layers:
             if layer.weights:
                 layer.set_weights(self.learner.network.get_layer(layer.name).get_weights())
@@ -64,6 +69,8 @@ class Network:
         blueprint = self.blueprint
         rows, columns, slices, channels = blueprint.input_shape
         shape = (rows, columns, slices * channels)
+        if blueprint.builder:
+            return blueprint.builder(shape, blueprint.classes)
         if blueprint.design is None:
             return unet.build_unet(shape, classes=blueprint.classes, widths=unet.WIDTHS[: blueprint.depth + 1])
         return build_fct(shape, classes=blueprint.classes, design=blueprint.design, training=training)
@@ -82,14 +89,18 @@ class Network:
         return {"image": image * (1 + gain) + offset + bend * tf.abs(image), "truth": truth}
 
     def _step(self, network: keras.Model) -> Step:
-        descent, loss_of = Descent(keras.optimizers.Adam(), network.trainable_variables), DiceCELoss()
+        descent = Descent(keras.optimizers.Adam(), network.trainable_variables)
+        loss_of = self.blueprint.loss or DiceCELoss()
+
+        def truth_at(batch: Batch, level: int) -> tf.Tensor:
+            return ops.average_pool(batch["truth"], 2**level) if level else batch["truth"]
 
         def loss(batch: Batch) -> tf.Tensor:
             """Each scale counts half as much as the next finer one."""
-            outputs = keras.tree.flatten(network(batch["image"], training=True))
+            outputs = [tf.cast(x, tf.float32) for x in keras.tree.flatten(network(batch["image"], training=True))]
             weights = 0.5 ** np.arange(len(outputs))
             return sum(
-                float(weight) * loss_of(ops.average_pool(batch["truth"], 2**level) if level else batch["truth"], logits)
+                float(weight) * ops.mean(loss_of(truth_at(batch, level), logits))
                 for level, (weight, logits) in enumerate(zip(weights / weights.sum(), outputs, strict=True))
             )
 

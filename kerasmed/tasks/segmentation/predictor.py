@@ -1,18 +1,20 @@
 """Masks for new scans, from an exported model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from kerasmed.data.cases import Case
+from kerasmed.data.cases import Case, Source
 from kerasmed.data.images import find_images
-from kerasmed.data.masks import mask_suffix, write_mask
+from kerasmed.data.masks import mask_suffix, read_mask, write_mask
 from kerasmed.data.pairs import group_channels
 from kerasmed.data.pictures import is_picture
 from kerasmed.errors import InputError
+from kerasmed.reports.results import Results
 from kerasmed.serving.card import Card
 from kerasmed.serving.outputs import Outputs
 from kerasmed.serving.predictor import Model, Predictor
@@ -21,6 +23,7 @@ from kerasmed.tasks.segmentation.classes import Classes
 from kerasmed.tasks.segmentation.plan import AIR, Plan
 from kerasmed.tasks.segmentation.preparation import SegmentationPreparation
 from kerasmed.tasks.segmentation.segmenter import segment, windows
+from kerasmed.tasks.segmentation.sizes import sizes
 from kerasmed.tasks.segmentation.slices import Slices
 from kerasmed.training.store import Arrays
 
@@ -58,6 +61,9 @@ class SegmentationPredictor(Predictor):
                 raise InputError(f"{path}: has no value below 0, but the model takes CT in Hounsfield units.")
             if not limits and (case.source.origin.modality == "CT" or (lowest < AIR and _shows_air(scan))):
                 raise InputError(f"{path}: looks like CT, which the model was not trained on.")
+        known = [1, 255] if self.classes.values == [0, 255] else self.classes.values
+        if case.mask and len(unknown := np.setdiff1d(scan["labels"], known)):
+            raise InputError(f"{case.mask.path}: holds the label {unknown[0]}, which the model does not know.")
         slices = Slices(scan["image"], scan["spacing"], plan)
         if max(np.divide(slices.shape, plan.window)) < LEAST_VIEW:
             raise InputError(f"{path}: is far smaller than the training images. Check the voxel size in its header.")
@@ -76,15 +82,17 @@ class SegmentationPredictor(Predictor):
         found = sizes(mask, prepared, self.classes, self.plan.pictures)
         return {"mask": name, **found, "note": "" if mask.any() else "nothing was found"}
 
+    def score(self, cases: Sequence[Case], answers: pd.DataFrame) -> Results:
+        from kerasmed.tasks.segmentation.evaluation import score_case, summarise
 
-def sizes(mask: np.ndarray, scan: Arrays, classes: Classes, pictures: bool) -> dict[str, float]:
-    """Each structure's volume in mL or, in a picture, its area in pixels."""
-    unit, voxel = ("pixels", 1) if pictures else ("ml", float(scan["voxel_ml"]))
-    return {
-        f"{name}_{unit}": round(int(np.count_nonzero(mask == index)) * voxel, 4)
-        for index, name in enumerate(classes.names)
-        if index
-    }
+        tolerance, scores, true = self.card.settings["tolerance"], [], []
+        for case, name in zip(cases, answers["mask"], strict=True):
+            scan, predicted = SegmentationPreparation()(case), Source.of_file(self.settings.out / name)
+            truth, mask = (self.classes.indices(each) for each in (scan["mask"], read_mask(predicted, case.source)))
+            scores.append(score_case(truth, mask, scan["spacing"], len(self.classes), tolerance))
+            true.append(sizes(truth, scan, self.classes, self.plan.pictures))
+        volumes = pd.DataFrame(true)
+        return summarise(cases, {"model": np.array(scores)}, volumes, answers[volumes.columns], self.classes, tolerance)
 
 
 def _shows_air(scan: Arrays) -> bool:

@@ -25,6 +25,7 @@ class SegmentationPreparation:
         image = read_image(case.sources)
         arrays: dict[str, Any] = {
             "image": np.asfortranarray(image.data),  # so that an axial slice is one stretch of the file
+            "content": digest_values(image.data),
             "spacing": image.spacing,
             "voxel_ml": abs(np.linalg.det(image.affine[:3, :3])) / 1000,
             "lowest": image.data.min(axis=(0, 1, 2)),
@@ -37,7 +38,7 @@ class SegmentationPreparation:
         labels = np.unique(mask[mask > 0])
         if len(labels) > MOST_CLASSES:
             raise InputError(f"{case.mask.path}: holds {len(labels)} different values. Is it an image, not a mask?")
-        return arrays | {"content": digest_values(image.data)} | _fingerprint(image.data, mask, labels)
+        return arrays | _fingerprint(image.data, mask, labels)
 
 
 def _fingerprint(image: np.ndarray, mask: np.ndarray, labels: np.ndarray) -> dict[str, Any]:

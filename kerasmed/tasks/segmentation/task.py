@@ -4,6 +4,8 @@ from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from kerasmed.data.cases import Case, Cohort
 from kerasmed.data.images import grid_of
 from kerasmed.data.masks import check_mask
@@ -12,6 +14,7 @@ from kerasmed.errors import InputError
 from kerasmed.reports.results import Results
 from kerasmed.tasks.segmentation.classes import Classes
 from kerasmed.tasks.segmentation.plan import PAPER_SIZE, channels_of, make_plan
+from kerasmed.tasks.segmentation.planes import fullest_plane
 from kerasmed.tasks.segmentation.preparation import SegmentationPreparation
 from kerasmed.tasks.segmentation.settings import SegmentationSettings
 from kerasmed.training import splits
@@ -50,6 +53,12 @@ class SegmentationTask(Task[SegmentationSettings]):
 
     def preparation(self) -> Preparation:
         return SegmentationPreparation()
+
+    def thumbnail(self, case: Prepared) -> np.ndarray:
+        from kerasmed.reports.overlays import thumbnail
+
+        image, (mask,), _ = fullest_plane(case, [case["mask"]])
+        return thumbnail(image, mask)
 
     def stratum(self, case: Case) -> Hashable:
         return case.traits.get("site")

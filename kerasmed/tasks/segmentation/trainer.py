@@ -30,6 +30,7 @@ from kerasmed.training.task import Trainer
 class SegmentationTrainer(Trainer):
     def __init__(self, settings: SegmentationSettings, classes: Classes) -> None:
         self.settings, self.classes = settings, classes
+        self.own = "custom" if settings.builder else settings.network
         self.networks: dict[str, Network] = {}
         self._fitted: Fold | None = None
 
@@ -46,13 +47,13 @@ class SegmentationTrainer(Trainer):
             say(f"  {name:<18} {text}")
         self.average = AverageMask(fold.train, self.classes)
         with_baseline = self.settings.unet and fold.number  # the final model is compared with nothing
-        for name in dict.fromkeys([self.settings.network, *(["unet"] if with_baseline else [])]):
+        for name in dict.fromkeys([self.own, *(["unet"] if with_baseline else [])]):
             self._fit_network(name, fold, sampler, recipe)
         self._fitted = fold
 
     def predict(self, case: Prepared) -> Arrays:
         masks = {
-            "model" if name == self.settings.network else name: segment(
+            "model" if name == self.own else name: segment(
                 case, self.plan, network, len(self.classes), flips=self.settings.flips
             )
             for name, network in self.networks.items()
@@ -62,7 +63,7 @@ class SegmentationTrainer(Trainer):
     def export(self, outcomes: Sequence[Outcome]) -> Export:
         example = np.random.default_rng(0).uniform(0, 255, (1, *self.plan.input_shape)).astype(np.float32)
         details = {"plan": asdict(self.plan), "names": list(self.classes.names), "flips": self.settings.flips}
-        return Export(self.networks[self.settings.network].model, {"image": example}, graph.about(self.plan), details)
+        return Export(self.networks[self.own].model, {"image": example}, graph.about(self.plan), details)
 
     def _fit_network(self, name: str, fold: Fold, sampler: Sampler, recipe: Recipe) -> None:
         blueprint = self._blueprint(name, recipe)
@@ -80,8 +81,9 @@ class SegmentationTrainer(Trainer):
             network.refresh()
             is_paper = self.settings.recipe == "paper"
             count = -(-len(validation.slices) // recipe.batch) if is_paper else 1 + recipe.steps // 8
+            loss, one_hot = self.settings.loss or DiceCELoss(), np.eye(len(self.classes), dtype=np.float32)
             losses = [
-                DiceCELoss()(np.eye(len(self.classes))[batch["mask"]], np.log(network(batch)["probabilities"] + 1e-20))
+                loss(one_hot[batch["mask"]], np.log(network(batch)["probabilities"] + 1e-20))
                 for batch in islice(validation.batches(recipe.batch, np.random.default_rng(fold.seed)), count)
             ]
             return {"loss": float(np.mean(losses))}
@@ -102,6 +104,8 @@ class SegmentationTrainer(Trainer):
             warp=recipe.warp,
             jitter=recipe.jitter,
             mixed_precision=recipe.mixed_precision,
+            builder=self.settings.builder if name == self.own else None,
+            loss=self.settings.loss,
         )
 
     def _design(self, recipe: Recipe) -> Design:

@@ -122,3 +122,29 @@ def test_photographs_train_and_predict_as_they_are_and_every_colour_counts(real_
     images[[1, 2, 3], ..., [0, 1, 2]] = 200
     shares = LocalModel(run.model)({"image": images})["probabilities"]
     assert np.abs(shares[1:] - shares[0]).max(axis=(1, 2, 3)).min() > 1e-3
+
+
+def test_external_validation_gives_the_held_out_patients_the_same_scores(road, tmp_path):
+    record = api.evaluate(road.run.model, data=road.settings.data, out=tmp_path)
+    assert (record["cases"], record["left_out"]) == (2, 8)
+    assert record["metrics"] == road.run.metrics["metrics"]
+
+
+def test_a_thumbnail_outlines_the_structures(road):
+    pixels = road.task.thumbnail(road.cases[0])
+    assert (pixels.dtype, max(pixels.shape)) == (np.uint8, 160)
+    assert 0.01 < (pixels == (255, 170, 0)).all(axis=2).mean() < 0.2
+
+
+def test_a_users_own_network_and_loss_are_trained_and_exported(road, tmp_path):
+    def builder(shape, classes):
+        image = keras.Input(shape)
+        return keras.Model(image, keras.layers.Conv2D(classes, 1)(image), name="own")
+
+    def loss(truth, logits):
+        return 123 + 0 * keras.ops.mean(logits)
+
+    places = {"data": road.settings.data, "out": tmp_path / "run", "models": tmp_path / "models"}
+    run = api.train("segmentation", **places, builder=builder, loss=loss, size=32, epochs=1, steps=2, unet=False)
+    assert run.histories()["custom"][0][0] == pytest.approx({"loss": 123, "validation_loss": 123})
+    assert keras.models.load_model(run.model / "model.keras").get_layer("own").count_params() == 8
