@@ -12,7 +12,7 @@ def mix_up(batch: Batch, seed: tf.Tensor, *, beta: float) -> Batch:
     share = tf.cast(first / (first + second), tf.float32)
 
     def mix(values: tf.Tensor) -> tf.Tensor:
-        weight = tf.reshape(share, [-1] + [1] * (values.shape.rank - 1))
+        weight = tf.reshape(share, [-1] + [1] * (len(values.shape) - 1))
         values = tf.cast(values, tf.float32)
         return weight * values + (1 - weight) * tf.concat([values[1:], values[:1]], axis=0)
 

@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 from filelock import FileLock
 
-from kerasmed.files import whole
+from kerasmed.files import sweep, whole
 from kerasmed.serving import layout
 from kerasmed.serving.card import Card
 from kerasmed.serving.card_page import card_page
@@ -38,6 +38,7 @@ def write_version(folder: Path, export: Export, card: Card, seen: Iterable[str])
     """
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_name(".export.lock")):
+        sweep(folder)
         existing = layout.versions(folder)
         version = next((each for each in existing if layout.read_card(each).run == card.run), None)
         if version is None:

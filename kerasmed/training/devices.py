@@ -9,6 +9,8 @@ import keras
 import tensorflow as tf
 from numpy._core._multiarray_umath import __cpu_features__ as cpu_features
 
+from kerasmed.errors import InputError
+
 
 @cache
 def strategy() -> tf.distribute.Strategy:
@@ -24,6 +26,22 @@ def strategy() -> tf.distribute.Strategy:
 def is_chief() -> bool:
     """Whether this process writes the run's files."""
     return strategy().extended.should_checkpoint
+
+
+def chiefs_word(decision: bool) -> bool:
+    """The chief's decision, on every worker. Each waits here for the others."""
+    votes = strategy().run(lambda: tf.constant(float(decision and is_chief())))
+    return bool(strategy().reduce("SUM", votes, axis=None))
+
+
+@contextmanager
+def failures_named() -> Iterator[None]:
+    try:
+        yield
+    except tf.errors.ResourceExhaustedError as error:
+        raise InputError("The device ran out of memory. Choose a smaller recipe, or more devices.") from error
+    except (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError) as error:
+        raise InputError("Another worker was lost. Start the same command on all of them to go on.") from error
 
 
 def has_bfloat16() -> bool:

@@ -14,7 +14,7 @@ import numpy as np
 import tensorflow as tf
 
 from kerasmed.errors import InputError
-from kerasmed.files import whole, write_json
+from kerasmed.files import naming_a_full_disk, whole, write_json
 from kerasmed.pipelines.feed import Batches
 from kerasmed.progress import say, track
 from kerasmed.training import devices
@@ -37,7 +37,7 @@ class _Checkpoint:
                 return cls(json.loads(str(saved["history"])), latest, best)
         except FileNotFoundError:
             return cls()
-        except (zipfile.BadZipFile, ValueError, EOFError, KeyError):
+        except (zipfile.BadZipFile, OSError, ValueError, EOFError, KeyError):
             say(f"{path} is damaged, so this network starts again.")
             return cls()
 
@@ -113,7 +113,8 @@ class Fold:
                 learner.restore(state.latest)
             if devices.is_chief():
                 state.write(path)
-                self._log(name, epoch, logs)
+                with naming_a_full_disk(self.folder):
+                    self._log(name, epoch, logs)
         if devices.is_chief():
             write_json(self.folder / f"{name}.history.json", state.history)
 

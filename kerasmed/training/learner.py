@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import keras
 import numpy as np
@@ -36,6 +37,21 @@ class Step:
     run: Callable[[Batch], Mapping[str, tf.Tensor]]  # returns the scalars to log, "loss" among them
     descents: Sequence[Descent]
     state: Sequence[keras.Layer] = ()  # built layers beside the network: a loss with centres, a discriminator
+
+
+def supervised(loss: Callable[[Batch, Any], tf.Tensor]) -> Callable[[keras.Model], Step]:
+    """The usual step: Adam on `loss(batch, outputs)`, for a network whose inputs are named as in the batch."""
+
+    def step(network: keras.Model) -> Step:
+        descent = Descent(keras.optimizers.Adam(), network.trainable_variables)
+
+        def run(batch: Batch) -> dict[str, tf.Tensor]:
+            inputs = {name: batch[name] for name in network.input}
+            return {"loss": descent(lambda: tf.reduce_mean(loss(batch, network(inputs, training=True))))}
+
+        return Step(run, [descent])
+
+    return step
 
 
 class Learner:

@@ -1,12 +1,15 @@
 """The road: cohort → prepare → split → fit each fold → evaluate → report → final model → export."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from kerasmed.digests import digest, digest_files
 from kerasmed.errors import InputError, raise_problems
+from kerasmed.files import sweep
 from kerasmed.progress import say, track
 from kerasmed.reports.results import Results
 from kerasmed.reports.run_report import summary_lines, write_results
@@ -65,20 +68,18 @@ class Road:
             layout.require_successor(self.model_folder, self.task.name, self.contract, self.settings.is_simulated)
         self.run.claim(self.task.name, self.key, self.data_key, self.settings)
         if not self._is_exported():
-            self.cross_validate([self.settings.fold] if self.settings.fold else None)
+            fold = self.settings.fold
+            with self._locked(f"job-{fold}" if fold else "run"), _devices().failures_named():
+                self.cross_validate([fold] if fold else None)
+                self._finish()
             if not self._is_chief():
-                self._fit_final()
                 return self.run
-            if not self.is_cross_validated():
-                say(
-                    f"Fold {self.settings.fold} is done. The job that ends last writes the results to {self.run.folder}"
-                )
-                return self.run
-            with self.run.locked("results"):
-                self._export(self.evaluate().learnt)
-        for line in summary_lines(self.run.metrics):
-            say(line)
-        say(f"Report: {self.run.report}\nModel:  {self.run.model}")
+        if self._is_exported():
+            say(
+                "\n".join([*summary_lines(self.run.metrics), f"Report: {self.run.report}", f"Model:  {self.run.model}"])
+            )
+        else:
+            say(f"Fold {self.settings.fold} is done. The job that ends last writes the results to {self.run.folder}")
         return self.run
 
     def is_cross_validated(self) -> bool:
@@ -88,10 +89,9 @@ class Road:
         numbers = numbers or range(1, len(self.splits) + 1)
         waiting = [number for number in numbers if not all(each.is_intact() for each in self._outcomes_of(number))]
         for number in track(waiting, "Folds", len(waiting)):
-            chief = self._is_chief()
-            with self.run.locked(f"fold-{number}") if chief else nullcontext():
+            with self._locked(f"fold-{number}"):
                 self._fit(number, self.splits[number - 1])
-                for outcome in self._outcomes_of(number) if chief else ():
+                for outcome in self._outcomes_of(number) if self._is_chief() else ():
                     if not outcome.is_intact():
                         outcome.write(self.trainer.predict(outcome.prepared))
 
@@ -122,10 +122,21 @@ class Road:
         return self.task.trainer(self.cases)
 
     def _is_chief(self) -> bool:
-        start_tensorflow()
-        from kerasmed.training import devices
+        return _devices().is_chief()
 
-        return devices.is_chief()
+    def _locked(self, part: str, *, wait: bool = False) -> AbstractContextManager[None]:
+        return self.run.locked(part, wait=wait) if self._is_chief() else nullcontext()
+
+    def _finish(self) -> None:
+        """If every fold is in, and no other job of the array has done so, write the results and export."""
+        with self._locked("results", wait=True):
+            if not _devices().chiefs_word(self.is_cross_validated() and not self._is_exported()):
+                return
+            if self._is_chief():
+                self._export(self.evaluate().learnt)
+            else:
+                self._fit_final()
+            _devices().chiefs_word(True)  # a worker that leaves early would take the cluster down
 
     def _is_exported(self) -> bool:
         model = self.run.model
@@ -140,6 +151,8 @@ class Road:
     def _fit(self, number: int, split: Split) -> None:
         from kerasmed.training.fold import Fold
 
+        if self._is_chief():
+            sweep(self.run.fold_folder(number))
         title = f"Fold {number}" if number else "Final model"
         train, validation = ([self.cases[index] for index in part] for part in (split.train, split.validation))
         self.trainer.fit(Fold(number, title, train, validation, self.run.fold_folder(number), self.settings.seed))
@@ -179,3 +192,9 @@ class Road:
         else:
             version = write_version(self.run.folder / "model", export, card, marks)
         self.run.record_model(version)
+
+
+def _devices() -> ModuleType:
+    """Imported late, so that bad input is reported without waiting for TensorFlow."""
+    start_tensorflow()
+    return import_module("kerasmed.training.devices")

@@ -63,22 +63,23 @@ class Run:
     def claim(self, task: str, key: str, data: str, settings: Settings) -> None:
         """Make the folder this run's, or refuse if it holds anything else."""
         record = self.folder / "settings.json"
-        if record.exists():
-            if read_json(record).get("key") != key:
-                raise InputError(f"{self.folder} holds a run with other settings or data. Choose another --out.")
-            return
-        if self.folder.is_file() or any(not path.name.startswith(".") for path in self.folder.glob("*")):
+        # In this order, since the jobs of an array start together and one may be writing the record.
+        if (self.folder.is_file() or any(self.folder.glob("[!.]*"))) and not record.exists():
             raise InputError(f"{self.folder} is not a run folder, and is not empty. Choose another --out.")
         private_folder(self.folder)
-        content = {"format": FORMAT, "task": task, "key": key, "data_fingerprint": data}
-        flags = vars(settings) | {"columns": vars(settings.columns)}
-        write_json(record, content | {"settings": flags, "versions": library_versions()})
+        with self.locked("claim", wait=True):
+            if not record.exists():
+                content = {"format": FORMAT, "task": task, "key": key, "data_fingerprint": data}
+                flags = vars(settings) | {"columns": vars(settings.columns)}
+                write_json(record, content | {"settings": flags, "versions": library_versions()})
+        if read_json(record).get("key") != key:
+            raise InputError(f"{self.folder} holds a run with other settings or data. Choose another --out.")
 
     @contextmanager
-    def locked(self, part: str) -> Iterator[None]:
+    def locked(self, part: str, *, wait: bool = False) -> Iterator[None]:
         lock = FileLock(self.folder / f".{part}.lock")
         try:
-            lock.acquire(timeout=0)
+            lock.acquire(timeout=-1 if wait else 0)
         except Timeout:
             raise InputError(f"Another process is working on {self.folder} ({part}). Let it finish.") from None
         try:

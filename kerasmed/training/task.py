@@ -104,9 +104,9 @@ class Task(ABC, Generic[S]):
         """Files of starting weights, fetched if need be. Their content is part of the run's identity."""
         return ()
 
-    @abstractmethod
     def contract(self, cases: Sequence[Prepared]) -> dict[str, Any]:
         """The classes and inputs, as JSON. Every version under one model name has the same contract."""
+        return {"preparation": repr(self.preparation())}
 
     @abstractmethod
     def trainer(self, cases: Sequence[Prepared]) -> Trainer:

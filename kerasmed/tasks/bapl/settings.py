@@ -22,6 +22,7 @@ class Recipe:
     views: int  # augmented copies of each scan, the first being the scan itself
     balance: float  # grades are drawn in proportion to their count to the power 1 - balance
     epochs: int
+    least_steps: int  # an epoch, so that a small cohort still gets enough updates
     batch: int
     rate: float
 
@@ -37,6 +38,7 @@ RECIPES = {
         views=1,
         balance=0,
         epochs=10,
+        least_steps=1,
         batch=16,
         rate=1e-4,
     ),
@@ -50,12 +52,21 @@ RECIPES = {
         views=4,
         balance=1,
         epochs=6,
+        least_steps=30,
         batch=32,
         rate=3e-3,
     ),
 }
 WHOLE_BRAIN = replace(
-    RECIPES["default"], features=None, center_weight=0.001, mix_up="none", views=2, epochs=25, batch=8, rate=3e-2
+    RECIPES["default"],
+    features=None,
+    center_weight=0.001,
+    mix_up="none",
+    views=2,
+    epochs=25,
+    least_steps=12,
+    batch=8,
+    rate=3e-2,
 )
 
 

@@ -30,7 +30,6 @@ from kerasmed.training.store import Arrays, Store
 from kerasmed.training.task import Trainer
 
 MIX_UP_BETA = 0.2
-LEAST_STEPS = 12  # an epoch, so that a small cohort still gets enough updates
 _OPEN_FILES = 200
 
 
@@ -62,7 +61,7 @@ class BaplTrainer(Trainer):
     def fit(self, fold: Fold) -> None:
         self.train = fold.train
         labels = np.array([self.grades.index(str(case.case.label)) for case in fold.train])
-        steps = max(LEAST_STEPS, math.ceil(len(labels) * self.units / self.recipe.batch))
+        steps = max(self.recipe.least_steps, math.ceil(len(labels) * self.units / self.recipe.batch))
         rate = schedules.warmed_up(schedules.cosine(self.recipe.rate, self.recipe.epochs), 0.5)
         fold.fit(self.learner, partial(self._batches, labels), epochs=self.recipe.epochs, steps=steps, rate=rate)
         self.learner.inference()
