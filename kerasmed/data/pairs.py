@@ -39,7 +39,7 @@ def read_pairs(
             cohort.notes.append(f"Cases and patients are those of {folder / TABLE}.")
     else:
         cohort = _from_list(description.training) if description.training and not masks else _by_name(folder, masks)
-        _name_patients(cohort)
+        name_patients(cohort)
     if {name.upper() for name in description.modalities} == {"CT"}:
         cohort.cases = [replace(case, traits={**case.traits, "modality": "CT"}) for case in cohort.cases]
     if len({is_picture(case.source.path) for case in cohort.cases}) > 1:
@@ -133,7 +133,7 @@ def _by_name(folder: Path, mask_folder: Path | None) -> Cohort:
     return cohort
 
 
-def _name_patients(cohort: Cohort) -> None:
+def name_patients(cohort: Cohort) -> None:
     """Tell patients apart by PatientID, or by a name such as sub-01 or patient001; else each case is one."""
     headers = {case.source.origin.patient for case in cohort.cases}
 

@@ -8,6 +8,7 @@ from kerasmed.errors import InputError
 # Each folder holds `settings.<Prefix>Settings`, `task.<Prefix>Task` and `predictor.<Prefix>Predictor`.
 TASKS = {
     "bapl": "Bapl",
+    "brain-age": "BrainAge",
     "segmentation": "Segmentation",
     "depression": "Depression",
     "anomaly": "Anomaly",

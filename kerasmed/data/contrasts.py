@@ -1,0 +1,179 @@
+"""Finding brain scans with their other contrasts, lesion masks and tissue maps, by the names of files and folders."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from kerasmed.data.cases import Case, Cohort, Source
+from kerasmed.data.cohort import HEADINGS
+from kerasmed.data.columns import Columns
+from kerasmed.data.pairs import IMAGE_FOLDERS, MASK_FOLDERS, name_patients
+from kerasmed.data.sources import distinct_ids, find_sources, fold, name_parts
+from kerasmed.data.tables import Role, read_table
+from kerasmed.errors import InputError
+
+CONTRASTS = ("t1", "t1w", "t1ce", "t1c", "t2", "t2w", "flair", "pd", "pdw")
+MASK_WORDS = (*MASK_FOLDERS, "lesion", "lesions", "seg", "dseg")
+
+_SEPARATORS = "_-. "
+# As SPM and FSL's FAST name fluid, grey and white matter. FAST's numbers have this order for T1.
+_TISSUE_NAMES = (("c3{}", "c1{}", "c2{}"), *(tuple(f"{{}}{end}_pve_{n}" for n in range(3)) for end in ("", "_brain")))
+_BY_PRODUCTS = ("c4{}", "c5{}", "c6{}")
+_FAST_BY_PRODUCTS = ("_seg", "_pveseg", "_mixeltype")
+
+Key = tuple[str, ...]  # what is left of a file's path without the words that say what it holds
+
+
+def find_scans(
+    data: Path, contrasts: Sequence[str] = (), *, masks: Path | None = None, tissues: Path | None = None
+) -> Cohort:
+    """Each case's sources are its contrasts, in order, followed by its fluid, grey and white matter if it has maps."""
+    words = [fold(word) for word in contrasts]
+    sources = find_sources(data, modality="MR")
+    if masks and masks.resolve() != data.resolve():
+        sources = [source for source in sources if not source.path.resolve().is_relative_to(masks.resolve())]
+    sources, maps = _without_maps(sources, find_sources(tissues) if tissues else [])
+    found: dict[str, dict[Key, list[Source]]] = defaultdict(lambda: defaultdict(list))
+    elsewhere = (
+        [(masks, source) for source in find_sources(masks)] if masks and masks.resolve() != data.resolve() else []
+    )
+    for root, source in [(data, source) for source in sources] + elsewhere:
+        key, kinds = _describe(source, root, words)
+        is_mask = root is not data or not set(kinds).isdisjoint(MASK_WORDS)
+        kind = next((kind for kind in kinds if kind in words), kinds[0] if kinds else "")
+        found["mask" if is_mask else kind][key].append(source)
+    lesions = found.pop("mask", {})
+    words = _chosen(words, found, data)
+    cohort = Cohort([])
+    keys = sorted({key for word in words for key in found[word]})
+    for key, id in zip(keys, distinct_ids([_id(key, keys, found, words) for key in keys]), strict=True):
+        groups, own_masks = [found[word].get(key, []) for word in words], lesions.pop(key, [])
+        first = next(group for group in groups if group)[0]
+        own_maps = next((maps[group[0]] for group in groups if group and group[0] in maps), ())
+        if rivals := next((group for group in (*groups, own_masks) if len(group) > 1), None):
+            paths = " and ".join(str(source.path) for source in rivals)
+            cohort.problems.append(f"{paths}: these have the same name and role. Keep one.")
+        elif missing := [word for word, group in zip(words, groups, strict=True) if not group]:
+            cohort.problems.append(
+                f"{first.path}: no {' or '.join(missing)} scan has its name. Add it, or remove this."
+            )
+        elif tissues and not own_maps:
+            cohort.problems.append(
+                f"{first.path}: {tissues} lacks its maps, named c1, c2, c3 or _pve_0, _pve_1, _pve_2."
+            )
+        else:
+            own = (*(group[0] for group in groups), *own_maps)
+            cohort.cases.append(Case(id, id, own, own_masks[0] if own_masks else None))
+    cohort.problems += [f"{group[0].path}: no scan in {data} has this mask's name." for group in lesions.values()]
+    if others := sum(len(group) for word in found.keys() - set(words) for group in found[word].values()):
+        cohort.notes.append(f"{others} files in {data} are none of {', '.join(words)}, and are left out.")
+    name_patients(cohort)
+    return cohort
+
+
+def without_companions(sources: Sequence[Source], root: Path, contrasts: Sequence[str]) -> list[Source]:
+    """The sources that are not named as masks, tissue maps or, if `contrasts` are given, other contrasts."""
+    unwanted = {*MASK_WORDS, *(CONTRASTS if contrasts else ())} - {*contrasts}
+    scans = _without_maps(sources, [])[0]
+    return [source for source in scans if unwanted.isdisjoint(_describe(source, root, contrasts)[1])] or scans
+
+
+def with_table(cohort: Cohort, table: Path, columns: Columns, encoding: str = "utf-8") -> Cohort:
+    """Keep the cases that the table lists, under its patients and sites. A row names a case by file, or else by id."""
+    roles = {name: Role(HEADINGS[name], getattr(columns, name)) for name in ("patient", "path", "site")}
+    sheet = read_table(table, roles, encoding=encoding)
+    if not {"patient", "path"} & sheet.columns.keys():
+        raise InputError(f"{table}: no column names the patients or the scans. Name one with --columns.patient.")
+    known = defaultdict(set)
+    for index, case in enumerate(cohort.cases):
+        names = [case.id, case.patient]
+        for parts in (source.path.parts for source in case.sources):
+            names += ["/".join(parts[start:]) for start in range(len(parts))]
+        for name in names:
+            known[fold(name)].add(index)
+    listed: dict[int, Case] = {}
+    problems = [*cohort.problems, *sheet.problems]
+    for row in sheet.rows:
+        role = "path" if "path" in sheet.columns else "patient"
+        cell = row[role].replace("\\", "/").removeprefix("./")
+        indices = known[fold("/".join(Path(cell).parts))]
+        if not indices or (role == "path" and len(indices) > 1):
+            count = len(indices) or "no"
+            problems.append(f'{sheet.where(row, role)}: "{cell}" fits {count} scans. Correct it, or remove the row.')
+        elif "patient" in sheet.columns and not row["patient"]:
+            problems.append(f"{sheet.where(row, 'patient')}: the cell is empty. Fill it in, or remove the row.")
+        for index in indices:
+            case = cohort.cases[index]
+            traits = {**case.traits, **({"site": row["site"]} if row["site"] else {})}
+            case = replace(case, patient=fold(row["patient"]) or case.patient, traits=traits)
+            if listed.setdefault(index, case) != case:
+                problems.append(f"{sheet.where(row)}: an earlier row gives this scan another patient or site.")
+    left = [case.id for index, case in enumerate(cohort.cases) if index not in listed]
+    notes = [f"Scans with no row in {table.name}, left out ({len(left)}): {', '.join(left)}."] if left else []
+    return Cohort([listed[index] for index in sorted(listed)], problems, notes)
+
+
+def _describe(source: Source, root: Path, contrasts: Sequence[str]) -> tuple[Key, list[str]]:
+    """A file's key, and the words for contrasts and masks that end its name or name its folders, nearest first."""
+    *folders, name = name_parts(source, root)
+    words = sorted({*contrasts, *CONTRASTS, *MASK_WORDS}, key=len, reverse=True)
+    ending, kinds = re.compile(rf"(?:^|[_\-. ])({'|'.join(map(re.escape, words))})$", re.IGNORECASE), []
+    while match := ending.search(name):
+        kinds.append(fold(match[1]))
+        name = name[: match.start()].rstrip(_SEPARATORS)
+    kinds += [fold(folder) for folder in reversed(folders) if fold(folder) in words]
+    kept = [folder for folder in folders if fold(folder) not in (*words, *IMAGE_FOLDERS)]
+    return tuple(filter(None, [*kept, name])), kinds
+
+
+def _chosen(words: list[str], found: dict[str, dict[Key, list[Source]]], data: Path) -> list[str]:
+    """The contrasts to use: those asked for, or the only one there is."""
+    if not found:
+        raise InputError(f"{data} holds only masks.")
+    named = ", ".join(sorted(filter(None, found))) or "none"
+    if len(words) == 1 and list(found) == [""]:  # no name says that they are of another contrast
+        return [""]
+    if absent := [word for word in words if word not in found]:
+        raise InputError(f'{data}: no folder is named "{absent[0]}", and no file\'s name ends so. Found: {named}.')
+    if not words and len(found) > 1:
+        raise InputError(f"{data} holds several kinds of scan ({named}). Name those to use with --contrasts.")
+    return words or list(found)
+
+
+def _id(key: Key, keys: Sequence[Key], found: dict[str, dict[Key, list[Source]]], words: Sequence[str]) -> str:
+    if not key:
+        return next(found[word][key][0].id for word in words if key in found[word])
+    return key[-1] if sum(other[-1:] == key[-1:] for other in keys) == 1 else "_".join(key)
+
+
+def _without_maps(
+    sources: Sequence[Source], elsewhere: Sequence[Source]
+) -> tuple[list[Source], dict[Source, tuple[Source, ...]]]:
+    """Set apart what SPM or FAST wrote, and give each scan its three maps, from beside it or from `elsewhere`."""
+
+    def name(source: Source) -> str:
+        return name_parts(source, source.path)[-1]
+
+    apart = defaultdict(list)
+    for source in elsewhere:
+        apart[name(source)].append(source)
+    beside = {(source.path.parent, name(source)): source for source in sources}
+    maps: dict[Source, tuple[Source, ...]] = {}
+    taken = set()
+    for (folder, own), source in beside.items():
+
+        def look_up(wanted: str, folder: Path = folder) -> Source | None:
+            return apart[wanted][0] if len(apart[wanted]) == 1 else beside.get((folder, wanted))
+
+        for patterns in _TISSUE_NAMES:
+            three = tuple(each for pattern in patterns if (each := look_up(pattern.format(own))))
+            if len(three) == 3:
+                stem = patterns[0].format(own).removesuffix("_pve_0")
+                extras = [*(p.format(own) for p in _BY_PRODUCTS), *(stem + end for end in _FAST_BY_PRODUCTS), stem]
+                maps[source] = three
+                taken |= {
+                    each.path.resolve() for each in (*three, *map(look_up, extras)) if each and each is not source
+                }
+    return [source for source in sources if source.path.resolve() not in taken], maps

@@ -1,0 +1,1 @@
+"""Finding brain lesions without lesion labels, by cycle translation."""

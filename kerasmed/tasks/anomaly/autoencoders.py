@@ -1,0 +1,108 @@
+"""Three baselines that squeeze a slice through a small code: an autoencoder, a VAE and a Gaussian-mixture VAE."""
+
+import math
+from dataclasses import replace
+
+import keras
+import tensorflow as tf
+from keras import layers
+
+from kerasmed.models.autoencoder import SHRINK, build_decoder, build_encoder
+from kerasmed.pipelines.feed import Batch
+from kerasmed.tasks.anomaly.recipe import Recipe
+from kerasmed.tasks.anomaly.slices import Augment, Slices, healthy_mean
+from kerasmed.training.fold import Fold
+from kerasmed.training.learner import Descent, Learner, Step
+
+CODE = 16  # numbers for each cell of 16 × 16 pixels
+STYLE = 2  # the mixture's own variable, w, for each cell
+COMPONENTS = 6
+_ERROR_SCALE = 0.03  # of the Laplace likelihood, in the networks' units
+
+
+class Autoencoder:
+    name = "autoencoder"
+    outputs = CODE
+
+    def __init__(self, shape: tuple[int, int, int], recipe: Recipe, augment: Augment, seed: int) -> None:
+        self.shape, self.recipe = shape, recipe
+        self.cells = (shape[0] // SHRINK, shape[1] // SHRINK)
+        augment = replace(augment, draws=math.prod(self.cells) * (CODE + STYLE))
+        self._learner = Learner(
+            self._build, self._step, seed=seed, augment=augment, mixed_precision=not recipe.is_paper
+        )
+
+    def fit(self, fold: Fold, slices: Slices, steps: int) -> None:
+        epochs = self.recipe.baseline_epochs
+        fold.fit(self._learner, slices, epochs=epochs, steps=steps, rate=self.recipe.rate(3e-3, epochs), name=self.name)
+        self.redraw = self._learner.inference()
+
+    def prior(self) -> list[keras.Layer]:
+        """Any layers that the code's prior has."""
+        return []
+
+    def sample(self, said: tf.Tensor, draws: tf.Tensor, prior: list[keras.Layer]) -> tuple[tf.Tensor, tf.Tensor]:
+        """From what the encoder said of each cell: a code, and its divergence from the prior in nats."""
+        return said, tf.zeros_like(said[..., 0])
+
+    def _build(self) -> keras.Model:
+        image = keras.Input(self.shape)
+        said = build_encoder(self.shape, outputs=self.outputs)(image)
+        return keras.Model(image, build_decoder(self.shape, inputs=CODE)(said[..., :CODE]), name=self.name)
+
+    def _step(self, network: keras.Model) -> Step:
+        encoder, decoder, prior = network.get_layer("encoder"), network.get_layer("decoder"), self.prior()
+        variables = [variable for owner in (network, *prior) for variable in owner.trainable_variables]
+        descent = Descent(keras.optimizers.Adam(), variables)
+
+        def loss(batch: Batch) -> tf.Tensor:
+            """The negative evidence lower bound, for each pixel of brain."""
+            draws = tf.reshape(batch["draws"], (-1, *self.cells, CODE + STYLE))
+            code, divergence = self.sample(encoder(batch["noisy"], training=True), draws, prior)
+            error = healthy_mean(tf.abs(decoder(code, training=True) - batch["image"]), batch)
+            return error / _ERROR_SCALE + tf.reduce_sum(divergence) / tf.reduce_sum(batch["weight"])
+
+        return Step(lambda batch: {"loss": descent(lambda: loss(batch))}, [descent], prior)
+
+
+class Vae(Autoencoder):
+    """Kingma and Welling (2014). A scan is redrawn from its code's mean."""
+
+    name = "vae"
+    outputs = 2 * CODE
+
+    def sample(self, said: tf.Tensor, draws: tf.Tensor, prior: list[keras.Layer]) -> tuple[tf.Tensor, tf.Tensor]:
+        mean, log_variance = tf.split(said, 2, axis=3)
+        return mean + tf.exp(log_variance / 2) * draws[..., :CODE], divergence(mean, log_variance, 0.0, 0.0)
+
+
+class Gmvae(Autoencoder):
+    """Dilokthanakul et al. (2016): the prior is a mixture of Gaussians, which a network makes from a second code."""
+
+    name = "gmvae"
+    outputs = 2 * (CODE + STYLE)
+
+    def prior(self) -> list[keras.Layer]:
+        style = keras.Input((*self.cells, STYLE))
+        hidden = layers.Dense(64, activation="tanh", dtype="float32")(style)
+        return [keras.Model(style, layers.Dense(COMPONENTS * 2 * CODE, dtype="float32")(hidden), name="mixture")]
+
+    def sample(self, said: tf.Tensor, draws: tf.Tensor, prior: list[keras.Layer]) -> tuple[tf.Tensor, tf.Tensor]:
+        mean, log_variance = tf.split(said, 2, axis=3)
+        code, style = tf.split(mean + tf.exp(log_variance / 2) * draws, [CODE, STYLE], axis=3)
+        means, log_variances = tf.split(tf.reshape(prior[0](style), (-1, *self.cells, COMPONENTS, 2 * CODE)), 2, axis=4)
+        distances = log_variances + tf.square(code[..., None, :] - means) * tf.exp(-log_variances)
+        log_shares = tf.nn.log_softmax(-tf.reduce_sum(distances, axis=4) / 2)
+        of_code = divergence(mean[..., None, :CODE], log_variance[..., None, :CODE], means, log_variances)
+        of_choice = log_shares + math.log(COMPONENTS)
+        of_style = divergence(mean[..., CODE:], log_variance[..., CODE:], 0.0, 0.0)
+        return code, tf.reduce_sum(tf.exp(log_shares) * (of_code + of_choice), axis=3) + of_style
+
+
+def divergence(
+    mean: tf.Tensor, log_variance: tf.Tensor, prior_mean: tf.Tensor | float, prior_log_variance: tf.Tensor | float
+) -> tf.Tensor:
+    """Kullback-Leibler, between Gaussians that are diagonal along the last axis."""
+    log_ratio = log_variance - prior_log_variance
+    terms = tf.exp(log_ratio) - log_ratio - 1 + tf.square(mean - prior_mean) * tf.exp(-prior_log_variance)
+    return tf.reduce_sum(terms, axis=-1) / 2

@@ -1,0 +1,138 @@
+"""Lesion detection on the common road."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from kerasmed.data.cases import Case, Cohort
+from kerasmed.data.contrasts import find_scans, with_table
+from kerasmed.data.masks import check_mask
+from kerasmed.data.sources import distinct_ids, fold
+from kerasmed.errors import InputError
+from kerasmed.reports.results import Results
+from kerasmed.tasks.anomaly.preparation import AnomalyPreparation
+from kerasmed.tasks.anomaly.settings import AnomalySettings
+from kerasmed.tasks.anomaly.space import Space
+from kerasmed.training import splits
+from kerasmed.training.cache import Prepared
+from kerasmed.training.run_folder import Outcome
+from kerasmed.training.task import Experiment, Task, Trainer
+
+FEWEST_TO_SPARE = 5  # with fewer patients, none is kept from training to set the threshold
+
+
+class AnomalyTask(Task[AnomalySettings]):
+    name = "anomaly"
+    title = "Lesion detection"
+    headline = "auprc"
+    simulated_patients = 30
+
+    def simulate(self, folder: Path, patients: int) -> None:
+        from kerasmed.simulation.ageing import write_cohort
+
+        write_cohort(folder, patients)
+
+    def read(self, data: Path, labels: Path | None) -> Cohort:
+        settings = self.settings
+        cohort = find_scans(data, settings.contrasts, masks=settings.masks, tissues=settings.tissues)
+        if labels:
+            cohort = with_table(cohort, labels, settings.columns, settings.encoding)
+        if 0 < (masked := sum(case.mask is not None for case in cohort.cases)) < len(cohort.cases):
+            cohort.notes.append(f"{len(cohort.cases) - masked} scans have no lesion mask, and are taken to be healthy.")
+        if settings.test:
+            self._add_tests(cohort, find_scans(settings.test, settings.contrasts, masks=settings.test_masks))
+        return cohort
+
+    def check(self, case: Case) -> None:
+        super().check(case)
+        for other in (*case.sources[self.preparation().files :], *([case.mask] if case.mask else [])):
+            check_mask(other, case.source)
+
+    def preparation(self) -> AnomalyPreparation:
+        is_paper = self.settings.recipe == "paper"
+        space = Space(float(self.settings.spacing or (1.5 if is_paper else 2.0)), square=is_paper)
+        return AnomalyPreparation(space, files=len(self.settings.contrasts) or 1)
+
+    def stratum(self, case: Case) -> Hashable:
+        return case.mask is None, case.traits.get("site")
+
+    def split(self, cases: Sequence[Case]) -> list[splits.Split]:
+        """The scans of --test are never learnt from: their patients are dealt among the folds."""
+        settings, pool = self.settings, _learnable(cases)
+        if (patients := len({case.patient for case in pool})) < 2:
+            raise InputError(f"Training and testing need a patient each, but --data has only {patients}.")
+        self.validation_share = settings.split[1] / sum(settings.split[:2]) * (patients >= FEWEST_TO_SPARE)
+        if settings.folds or settings.leave_site_out:
+            found = super().split(pool)
+        else:
+            train, validation, test = settings.split
+            ratio = settings.split if self.validation_share else (train + validation, 0, test)
+            found = [splits.by_ratio(pool, list(map(self.stratum, pool)), ratio, seed=settings.seed)]
+        tested = sorted({case.patient for case in cases[len(pool) :]})
+        for index in range(len(pool), len(cases)):
+            found[tested.index(cases[index].patient) % len(found)].test.append(index)
+        return found
+
+    def final_split(self, cases: Sequence[Case]) -> splits.Split:
+        return super().final_split(_learnable(cases))
+
+    def contract(self, cases: Sequence[Prepared]) -> dict[str, Any]:
+        examples = {case["image"].shape[3]: case.case.source.path for case in cases}
+        if len(examples) > 1:
+            counts = ", ".join(f"{path} has {count}" for count, path in examples.items())
+            raise InputError(f"Every scan must have the same number of contrasts or frames, but {counts}.")
+        space = self.preparation().space
+        return {
+            "contrasts": [fold(word) for word in self.settings.contrasts],
+            "input": list(cases[0]["image"].shape),
+            "spacing": space.spacing,
+            "square": space.square,
+        }
+
+    def trainer(self, cases: Sequence[Prepared]) -> Trainer:
+        from kerasmed.tasks.anomaly.trainer import AnomalyTrainer
+
+        inserts = not any(case["truth"].any() for case in cases)
+        return AnomalyTrainer(self.settings, self.preparation(), cases[0]["image"].shape[3], inserts)
+
+    def evaluate(self, outcomes: Sequence[Outcome]) -> Results:
+        from kerasmed.tasks.anomaly.evaluation import evaluate
+
+        return evaluate(outcomes, self.settings.false_positive_rate)
+
+    def experiments(self) -> Sequence[Experiment]:
+        settings = self.settings
+        other_form = "discrete" if settings.form == "continuous" else "continuous"
+        noise = settings.noise if settings.noise is not None else 0.0 if settings.recipe == "paper" else 0.4
+        other_noise, other_median = 0.0 if noise else 0.4, 1 if settings.median > 1 else 3
+        groups: dict[str, dict[str, dict[str, Any]]] = {
+            "Tissue map": {settings.form: {}, other_form: {"form": other_form}},
+            "Coarse noise in training": {f"{noise:g}": {}, f"{other_noise:g}": {"noise": other_noise}},
+            "Median filter": {str(settings.median): {}, str(other_median): {"median": other_median}},
+        }
+        return [
+            Experiment(group, label, {"baselines": False} | changes, ("dice", "dice_upper_bound"))
+            for group, rows in groups.items()
+            for label, changes in rows.items()
+        ]
+
+    def _add_tests(self, cohort: Cohort, tests: Cohort) -> None:
+        cohort.problems += tests.problems
+        cohort.notes += tests.notes
+        learnt = {fold(case.patient) for case in cohort.cases}
+        ids = distinct_ids([case.id for case in (*cohort.cases, *tests.cases)])[len(cohort.cases) :]
+        for case, id in zip(tests.cases, ids, strict=True):
+            if not case.mask:
+                cohort.problems.append(f"{case.source.path}: has no mask. Give a healthy test scan an empty one.")
+            elif fold(case.patient) in learnt:
+                cohort.problems.append(
+                    f'{case.source.path}: --data has a patient "{case.patient}" too. If they differ, rename one.'
+                )
+            else:
+                cohort.cases.append(replace(case, id=id, traits={**case.traits, "split": "test"}))
+
+
+def _learnable(cases: Sequence[Case]) -> list[Case]:
+    """Those of --data. They come first, so they keep their positions."""
+    return [case for case in cases if case.traits.get("split") != "test"]

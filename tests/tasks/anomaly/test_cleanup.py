@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import ndimage
+
+from kerasmed.imaging.scaling import typical_level
+from kerasmed.tasks.anomaly.cleanup import Cleanup, fit_threshold, kinds_of, thresholding, without_small_parts
+
+
+@given(st.sampled_from([1, 3, 5, 7]), st.integers(0, 2), st.sampled_from(["bright", "dark", "both"]))
+def test_the_filters_agree_with_scipy(median, erosion, kind):
+    scan, redrawn = np.random.default_rng(median).uniform(0.1, 2, (2, 9, 10, 11))
+    scan[:2] = 0
+    expected = (scan - redrawn) * (scan > 0)
+    for axis in range(3):
+        expected = ndimage.median_filter(expected, median, mode="constant", axes=[axis])
+    expected = {"bright": expected, "dark": -expected, "both": np.abs(expected)}[kind].clip(0)
+    expected *= ndimage.binary_erosion(scan > 0, iterations=erosion) if erosion else scan > 0
+    found = Cleanup([kind], median, erosion)(scan[None, ..., None], redrawn[None, ..., None], np)
+    np.testing.assert_allclose(found[0], expected)
+
+
+def test_the_threshold_flags_the_stated_share_of_new_scans_once_small_parts_are_gone():
+    noise = np.random.default_rng(0).normal(size=(8, 60, 60, 60))
+    heats = np.abs(ndimage.gaussian_filter(noise, 1, mode="wrap", axes=(1, 2, 3)))
+    threshold = fit_threshold(heats[:4], [5] * 4, 0.01 * heats[:4].size)
+    assert np.mean([without_small_parts(heat > threshold, 5) for heat in heats[4:]]) == pytest.approx(0.01, rel=0.15)
+    assert np.mean(heats[4:] > threshold) > 0.013
+
+
+def test_only_flair_is_taken_to_have_bright_lesions_and_thresholding_uses_it_alone():
+    t1, t2, flair = (0.3, 0.75, 1), (2.2, 1.3, 1), (0.4, 1.15, 1)
+    kinds = kinds_of(np.transpose([t1, t2, flair]))
+    assert kinds == ["both", "both", "bright"]
+    assert thresholding(np.broadcast_to([1.0, 2.0, 1.5], (3, 3, 3, 3)), Cleanup(kinds, 1, 0))[1].max() == 1.5
+
+
+@given(st.sampled_from([0.5, 1.5, 3]), st.sampled_from([1e-8, 1, 1e6]))
+def test_a_lesion_in_a_quarter_of_the_tissue_does_not_move_the_scale(contrast, unit):
+    values = np.random.default_rng(0).normal(1, 0.06, (1, 4000, 1))
+    values[:, :1000] *= contrast
+    level = typical_level((values * unit).astype(np.float32), np.ones_like(values), np)
+    assert level.item() == pytest.approx(unit, rel=0.01)

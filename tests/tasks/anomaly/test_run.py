@@ -1,0 +1,118 @@
+"""One tiny run on simulated heads, and what its model does."""
+
+import keras
+import nibabel as nib
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import ndimage
+
+import kerasmed
+from kerasmed.data.volume import Volume
+from kerasmed.evaluation.segmentation import dice
+from kerasmed.serving import layout
+from kerasmed.serving.local import LocalModel
+from kerasmed.simulation.ageing import simulate_t1
+from kerasmed.tasks.anomaly.preparation import AnomalyPreparation
+from kerasmed.tasks.anomaly.space import OwnGrid, Space
+from kerasmed.training.cache import cache_folder
+
+SPACE = Space(4.0)
+
+
+@pytest.fixture(scope="module")
+def run(tiny_run):
+    return tiny_run("anomaly")
+
+
+@pytest.fixture(scope="module")
+def patient(tmp_path_factory):
+    """A new head with one bright lesion, stored in two axis orders and scales; and its healthy preparation."""
+    folder, head = tmp_path_factory.mktemp("patient"), simulate_t1(50, np.random.default_rng(7), spacing=2.5)
+    plain = AnomalyPreparation(SPACE).of(Volume(head.data[..., None], head.affine), head.data < 0)
+    offsets = np.indices(head.data.shape).T - np.add(ndimage.center_of_mass(OwnGrid(plain, SPACE).brain), [9, 0, 9])
+    truth = np.linalg.norm(offsets, axis=3).T < 7
+    scan = nib.Nifti1Image(np.where(truth, np.float32(1.9), head.data), head.affine)
+    scan.to_filename(folder / "a.nii")
+    nib.Nifti1Image(truth.astype(np.uint8), head.affine).to_filename(folder / "a_mask.nii")
+    turned = scan.as_reoriented([[2, -1], [0, -1], [1, 1]])
+    nib.Nifti1Image(turned.get_fdata(dtype=np.float32) * 1e-8, turned.affine).to_filename(folder / "turned.nii")
+    return folder, plain
+
+
+@pytest.fixture(scope="module")
+def evaluated(run, patient, tmp_path_factory):
+    out = tmp_path_factory.mktemp("evaluation")
+    return out, kerasmed.evaluate(run.model, data=patient[0], out=out)
+
+
+def test_the_report_says_that_the_lesions_are_simulated_and_names_no_one(run):
+    page = run.report.read_text()
+    assert all(words in page for words in ("The lesions are simulated", "Worst: case", "dice upper bound"))
+    assert "simulated-00" not in page
+    assert run.metrics["baselines"]["chance"]["auprc"]["value"] * 100 == pytest.approx(
+        run.metrics["metrics"]["prevalence_percent"]["value"]
+    )
+
+
+def test_prediction_gives_the_volume_and_score_that_the_trainer_found(run, tmp_path):
+    row = pd.read_csv(run.folder / "predictions.csv").iloc[0]
+    (scan,) = cache_folder().glob(f"simulated/anomaly-*-6/scans/{row['id']}.nii.gz")
+    answer = kerasmed.predict(run.model, scan, out=tmp_path).iloc[0]
+    assert (answer["lesion_ml"], answer["score"]) == pytest.approx((row["lesion_ml"], row["score"]), rel=0.01)
+
+
+def test_a_new_lesion_is_found_on_the_scans_own_grid(patient, evaluated):
+    mask, heat, truth = map(
+        nib.load, (evaluated[0] / "a.nii.gz", evaluated[0] / "a_heat.nii.gz", patient[0] / "a_mask.nii")
+    )
+    np.testing.assert_allclose([mask.affine, heat.affine], [truth.affine] * 2, atol=1e-4)
+    overlap = dice(truth.get_fdata() > 0, mask.get_fdata() > 0)
+    assert overlap > 0.6
+    assert evaluated[1]["metrics"]["dice"]["value"] == pytest.approx(overlap)
+    assert evaluated[1]["metrics"]["auprc"]["value"] > 0.7
+    table = pd.read_csv(evaluated[0] / "predictions.csv")
+    assert table["lesion_ml"][0] == pytest.approx(
+        mask.get_fdata().sum() * np.prod(mask.header.get_zooms()) / 1000, 1e-3
+    )
+
+
+def test_another_axis_order_and_intensity_scale_give_the_same_mask(evaluated):
+    same, turned = (nib.as_closest_canonical(nib.load(evaluated[0] / f"{name}.nii.gz")) for name in ("a", "turned"))
+    assert dice(same.get_fdata() > 0, turned.get_fdata() > 0) > 0.95
+
+
+def test_the_graph_scales_its_input_and_knows_what_is_not_a_prepared_scan(run, patient):
+    image = patient[1]["image"]
+    broken = image.copy()
+    broken[20, 20, 20] = np.nan
+    forms = {
+        "prepared": image,
+        "in other units": image * 700,
+        "blank": image * 0,
+        "not finite": broken,
+        "with its skull": image + 0.5 * (image == 0),
+        "another contrast": (2 - image).clip(0.1) * (image > 0),
+        "blurred": ndimage.gaussian_filter(image, (3, 3, 3, 0)) * (image > 0),
+    }
+    said = LocalModel(run.model)({"scan": np.stack(list(forms.values()))})
+    assert [name for name, valid in zip(forms, said["valid"], strict=True) if valid] == ["prepared", "in other units"]
+    np.testing.assert_allclose(said["anomaly"][1], said["anomaly"][0], atol=1e-4)
+    np.testing.assert_allclose(said["reconstruction"][1], 700 * said["reconstruction"][0], rtol=1e-3)
+    assert np.load(run.model / layout.EXAMPLE)["output/valid"].all()
+
+
+def test_a_users_own_segmentor_and_loss_are_trained_and_exported(run, tmp_path):
+    def builder(shape, classes):
+        image = keras.Input(shape)
+        return keras.Model(image, keras.layers.Conv2D(classes, 1, name="mine")(image), name="own")
+
+    def loss(truth, logits):
+        return 123 + 0 * keras.ops.mean(logits)
+
+    tiny = {"patients": 6, "spacing": 4, "epochs": 1, "steps": 2, "baselines": False, "form": "discrete"}
+    own = kerasmed.train(
+        "anomaly", **tiny, builder=builder, loss=loss, out=tmp_path / "run", models=tmp_path / "models"
+    )
+    assert own.histories()["segmentor"][0][0]["loss"] == pytest.approx(123)
+    assert keras.models.load_model(own.model / "model.keras").get_layer("own").count_params() == 6
