@@ -46,7 +46,7 @@ def make_recipe(settings: SegmentationSettings, plan: Plan, slices: int) -> Reci
     return Recipe(
         preset=preset,
         batch=batch,
-        steps=settings.steps or int(np.clip(2 * slices // batch, 20, 100)),
+        steps=settings.steps or int(np.clip(slices // batch, 20, 100)),
         epochs=epochs,
         rate=schedules.warmed_up(schedules.cosine(4e-3 if preset == "compact" else 1e-3, epochs), epochs / 20),
         warp=Warp(degrees=degrees, shear=0.1, zoom=0.2, shift=0.08, flips=plan.flips, share=0.7),
