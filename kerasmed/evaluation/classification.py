@@ -63,10 +63,9 @@ def beats_chance(patients: Sequence[str], truth: np.ndarray, predicted: np.ndarr
     """A one-sided permutation test of the number right, on one case a patient."""
     first = np.unique(np.asarray(patients), return_index=True)[1]
     truth, predicted = truth[first], predicted[first]
-    rarity = 1 / np.bincount(truth)[truth]
     shuffles = stats.permutation_test(
         (predicted,),
-        lambda calls, axis: ((calls == truth) * rarity).sum(axis=axis),
+        lambda calls, axis: (calls == truth).sum(axis=axis),
         permutation_type="pairings",
         alternative="greater",
         n_resamples=1999,

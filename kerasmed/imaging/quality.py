@@ -5,10 +5,12 @@ from functools import cache
 import numpy as np
 from scipy import ndimage
 
+from kerasmed.data.volume import Volume
 from kerasmed.imaging import template
-from kerasmed.imaging.registration import Registration
+from kerasmed.imaging.registration import Registration, register
 
 LEAST_QUALITY = 0.65
+BEYOND_DOUBT = 0.8
 LEAST_COVERAGE = 0.9
 SCALES = (0.68, 1.15)  # of the template, which is larger than most brains
 
@@ -24,6 +26,17 @@ def registration_problem(found: Registration, *, least_quality: float = LEAST_QU
         return "registration failed: what was found is not the size of an adult brain. Check the voxel size."
     if found.coverage < LEAST_COVERAGE:
         return f"only {found.coverage:.0%} of the brain is in the scan."
+    return ""
+
+
+def orientation_problem(volume: Volume, found: Registration) -> str:
+    """A brain that is back to front or upside down can still fit passably, but it fits far better when turned."""
+    if found.quality > BEYOND_DOUBT:
+        return ""
+    for axis, words in {1: "back to front", 2: "upside down"}.items():
+        turned = register(Volume(np.flip(volume.data, axis), volume.affine))
+        if turned.quality > found.quality + 0.05 and not registration_problem(turned):
+            return f"registration failed: the brain is {words}. Correct the orientation in its header."
     return ""
 
 

@@ -3,8 +3,10 @@
 import base64
 import io
 from collections.abc import Mapping, Sequence
+from warnings import catch_warnings, filterwarnings
 
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from PIL import Image
@@ -14,9 +16,12 @@ from kerasmed.reports.results import Picture
 
 
 def drawn(figure: Figure, caption: str = "") -> Picture:
+    """As SVG with its text left as text, so that the browser draws Korean and all else that Matplotlib's font lacks."""
     content = io.BytesIO()
-    figure.savefig(content, format="png", dpi=100)
-    return Picture(_uri(content, "png"), caption)
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": ""}), catch_warnings():
+        filterwarnings("ignore", "Glyph .* missing")
+        figure.savefig(content, format="svg", dpi=100, metadata={"Date": None})
+    return Picture(_uri(content, "svg+xml"), caption)
 
 
 def photo(pixels: np.ndarray, caption: str = "") -> Picture:

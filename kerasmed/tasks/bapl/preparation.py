@@ -11,7 +11,7 @@ from kerasmed.digests import digest_values
 from kerasmed.imaging import regions, template
 from kerasmed.imaging.geometry import canonical, coarsen, resample
 from kerasmed.imaging.plausibility import is_too_sharp_for_pet
-from kerasmed.imaging.quality import near_brain, registration_picture, registration_problem
+from kerasmed.imaging.quality import near_brain, orientation_problem, registration_picture, registration_problem
 from kerasmed.imaging.registration import register
 from kerasmed.training.store import Arrays
 
@@ -36,7 +36,7 @@ def prepare_pet(scan: Volume) -> dict[str, np.ndarray | float | str]:
     # Whatever lies outside the scanner's field of view, or was cut away, is (almost) exactly zero.
     present = uptake > 0.02 * np.percentile(uptake[template.brain()], 90)
     cerebellum = regions.masks()["cerebellum"]
-    problem = registration_problem(found)
+    problem = registration_problem(found) or orientation_problem(small, found)
     if not problem and present[cerebellum].mean() < LEAST_CEREBELLUM:
         problem = "the cerebellum, which is the reference region, is not wholly in the scan."
     if not problem and present[template.brain()].mean() < LEAST_BRAIN:
