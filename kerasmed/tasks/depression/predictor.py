@@ -10,7 +10,6 @@ import pandas as pd
 from kerasmed.data.cases import Case
 from kerasmed.data.recordings import find_recordings
 from kerasmed.data.tables import write_table
-from kerasmed.errors import InputError
 from kerasmed.reports.results import Results
 from kerasmed.serving.card import Card
 from kerasmed.serving.outputs import Outputs
@@ -56,12 +55,14 @@ class DepressionPredictor(Predictor):
             "notes": "; ".join(filter(None, notes)),
         }
 
+    def label_problem(self, case: Case) -> str:
+        known = ", ".join(self.classes)
+        return "" if case.label in self.classes else f'{case.id}: the model knows {known}, but not "{case.label}".'
+
     def score(self, cases: Sequence[Case], answers: pd.DataFrame) -> Results:
         from kerasmed.evaluation.classification import diagnose
         from kerasmed.tasks.depression.evaluation import judged, scores, truth_of
 
-        if unknown := {str(case.label) for case in cases} - set(self.classes):
-            raise InputError(f'The model knows {", ".join(self.classes)}, but the table has "{min(unknown)}".')
         called = np.array([self.classes.index(name) for name in answers["prediction"]])
         score, truth = answers["score"].to_numpy(float), truth_of(cases, self.classes)
         commonest = scores(cases, self.classes, np.full_like(truth, np.bincount(truth).argmax()), None)
