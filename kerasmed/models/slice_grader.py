@@ -15,7 +15,7 @@ def build_slice_grader(
     """
     maps = x = keras.Input(shape, name="maps")
     if hidden:
-        x = layers.Dense(hidden, name="hidden")(x)
+        x = layers.Dense(hidden, use_bias=False, name="hidden")(x)
         x = layers.ReLU()(layers.BatchNormalization(momentum=0.9, name="hidden_bn")(x))
     if features:
         x = layers.Dense(features, name="features")(x)

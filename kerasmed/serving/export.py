@@ -14,7 +14,7 @@ from kerasmed.files import sweep, whole
 from kerasmed.serving import layout
 from kerasmed.serving.card import Card
 from kerasmed.serving.card_page import card_page
-from kerasmed.serving.local import keras_answer
+from kerasmed.serving.local import as_array
 from kerasmed.serving.signatures import write_saved_model
 
 
@@ -36,6 +36,7 @@ def write_version(folder: Path, export: Export, card: Card, seen: Iterable[str])
 
     `seen` holds `layout.fingerprint` of each scan that the model has learnt from.
     """
+    model = export.model
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_name(".export.lock")):
         sweep(folder)
@@ -44,26 +45,29 @@ def write_version(folder: Path, export: Export, card: Card, seen: Iterable[str])
         if version is None:
             layout.require_successor(folder, card.task, card.contract, card.simulated)
             version = folder / str(int(existing[-1].name) + 1 if existing else 1)
-            card = replace(card, inputs=_describe(export.model.input), outputs=_describe(export.model.output))
+            card = replace(card, inputs={name: _describe(each, each.dtype) for name, each in model.input.items()})
+            inputs = card.typed(export.example)
+            answer = model(inputs)  # a symbolic output's dtype can be wrong: an inverted StringLookup's is
+            outputs = {name: _describe(model.output[name], each.dtype.name) for name, each in answer.items()}
+            card = replace(card, outputs=outputs)
             with whole(version) as draft:
-                write_saved_model(draft, export.model, card)
-                export.model.save(draft / "model.keras")
+                write_saved_model(draft, model, card)
+                model.save(draft / "model.keras")
                 (draft / "card.json").write_text(card.as_text(), encoding="utf-8")
                 (draft / "README.md").write_text(card_page(card, folder.name), encoding="utf-8")
                 (draft / layout.EXAMPLE).parent.mkdir()
                 (draft / layout.SEEN).write_text("\n".join(sorted(set(seen))), encoding="utf-8")
-                _record_example(draft, export, card)
+                _record_example(draft, inputs, answer)
     return version
 
 
-def _describe(tensors: Mapping[str, keras.KerasTensor]) -> dict[str, Any]:
-    return {name: {"shape": list(tensor.shape), "dtype": tensor.dtype} for name, tensor in tensors.items()}
+def _describe(tensor: keras.KerasTensor, dtype: str) -> dict[str, Any]:
+    return {"shape": list(tensor.shape), "dtype": dtype}
 
 
-def _record_example(folder: Path, export: Export, card: Card) -> None:
-    inputs = card.typed(export.example)
+def _record_example(folder: Path, inputs: Mapping[str, np.ndarray], answer: Mapping[str, tf.Tensor]) -> None:
     arrays = {f"input/{name}": values for name, values in inputs.items()}
-    arrays |= {f"output/{name}": values for name, values in keras_answer(export.model, inputs).items()}
+    arrays |= {f"output/{name}": as_array(values) for name, values in answer.items()}
     np.savez_compressed(folder / layout.EXAMPLE, allow_pickle=False, **arrays)
     with tf.io.TFRecordWriter(str(folder / "assets.extra" / "tf_serving_warmup_requests")) as records:
         records.write(_prediction_log(inputs))

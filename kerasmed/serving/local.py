@@ -26,10 +26,6 @@ class LocalModel:
         return _load(self.folder.resolve(), (self.folder / "card.json").stat().st_mtime_ns)
 
 
-def keras_answer(model: Any, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    return {name: as_array(value) for name, value in model(inputs).items()}
-
-
 def as_array(tensor: Any) -> np.ndarray:
     """TensorFlow's strings are bytes; ours are text."""
     values = np.asarray(tensor)

@@ -10,7 +10,7 @@ from kerasmed.errors import InputError, raise_problems
 from kerasmed.progress import say
 from kerasmed.serving import layout
 from kerasmed.serving.client import ServedModel
-from kerasmed.serving.local import LocalModel, keras_answer
+from kerasmed.serving.local import LocalModel, as_array
 from kerasmed.serving.predictor import Model
 from kerasmed.startup import start_tensorflow
 
@@ -50,7 +50,7 @@ def _keras_model(path: Path) -> Model:
         loaded = keras.models.load_model(path)
     except (OSError, ValueError, TypeError, BadZipFile) as error:
         raise InputError(f"{path} is damaged, or needs a newer Keras.") from error
-    return lambda inputs: keras_answer(loaded, inputs)
+    return lambda inputs: {name: as_array(value) for name, value in loaded(inputs).items()}
 
 
 def _differences(found: Mapping[str, np.ndarray], recorded: Mapping[str, np.ndarray]) -> list[str]:
