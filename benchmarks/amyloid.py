@@ -1,7 +1,9 @@
-"""The figures of docs/bapl.md that no single command gives. Parts: cohorts, poses, localisation."""
+"""The figures of docs/bapl.md that no single command gives. Parts: cohorts, recipes, poses, localisation."""
 
+import os
 import subprocess
 import sys
+import time
 from itertools import permutations, product
 from pathlib import Path
 
@@ -19,6 +21,9 @@ from kerasmed.serving.layout import read_card
 from kerasmed.simulation.amyloid import simulate_scan
 from kerasmed.tasks.bapl.predictor import evidence_in_mni
 from kerasmed.tasks.bapl.preparation import prepare_pet
+from kerasmed.tasks.bapl.settings import BaplSettings
+from kerasmed.tasks.bapl.task import BaplTask
+from kerasmed.training.road import Road
 
 WORK = Path("runs/amyloid")
 SEEDS = (0, 1, 2)
@@ -50,7 +55,26 @@ def cohorts() -> None:
             | {f"suvr_{name}": found["baselines"]["suvr"][name]["value"] for name in ("accuracy", "recall_2")}
             | {"suvr_r": table["suvr"].corr(table["true_suvr"])}
         )
-    print(f"Simulated:\n{pd.DataFrame(rows).round(3)}\n{pd.DataFrame(rows).groupby('network').mean().round(3)}")
+    print(
+        f"Simulated:\n{pd.DataFrame(rows).round(3).to_string()}\n{pd.DataFrame(rows).groupby('network').mean().round(3).to_string()}"
+    )
+
+
+def recipes(patients: int = 48) -> None:
+    """Cross-validation by each recipe, from prepared scans, on the same two folds of a reduced cohort."""
+    cohort = painted_cohort(0)
+    pd.read_csv(cohort["labels"], dtype=str).head(patients).to_csv(WORK / "reduced.csv", index=False)
+    os.environ["KERASMED_CACHE"] = str(WORK / "cache")  # so that the default has encoded nothing yet
+    for recipe in ("default", "paper"):
+        settings = BaplSettings(
+            data=cohort["data"], labels=WORK / "reduced.csv", folds=2, recipe=recipe, simulated=True
+        )
+        road = Road(BaplTask(settings), deploy=False)
+        road.run.claim(road.task.name, road.key, road.data_key, settings)
+        wall, processor = time.monotonic(), time.process_time()
+        road.cross_validate()
+        spent = f"{time.monotonic() - wall:.0f} s, {time.process_time() - processor:.0f} s of processor time"
+        print(f"Simulated, {recipe}: accuracy {road.evaluate().metrics['accuracy']} in {spent}", flush=True)
 
 
 def poses() -> None:
@@ -105,5 +129,5 @@ def localisation(scans: int = 80) -> None:
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("cohorts", "poses", "localisation"):
+    for part in sys.argv[1:] or ("cohorts", "recipes", "poses", "localisation"):
         globals()[part]()
