@@ -42,7 +42,8 @@ def read_volume(source: Source | Path) -> Volume:
     source = source if isinstance(source, Source) else source_at(source)
     header = read_header(source)
     with naming(source.path):
-        data = np.nan_to_num(header.load().reshape(header.shape), copy=False, posinf=0, neginf=0)
+        data = header.load().reshape(header.shape)
+        data = data if np.isfinite(data).all() else np.nan_to_num(data, posinf=0, neginf=0)
     return Volume(data if header.shape[3] > 1 else data[..., 0], header.affine)
 
 

@@ -46,7 +46,7 @@ def coarsen(volume: Volume, spacing: float) -> Volume:
             lines = np.moveaxis(data, axis, 0)
             end = len(lines) - len(lines) % factor
             data = np.moveaxis(sum(lines[start:end:factor] for start in range(factor)) / np.float32(factor), 0, axis)
-    return Volume(data, volume.affine @ from_matvec(np.diag(factors), (factors - 1) / 2))
+    return Volume(data, volume.affine @ from_matvec(np.diag(factors).astype(float), (factors - 1) / 2))
 
 
 def blur(volume: Volume, fwhm: ArrayLike) -> Volume:
@@ -60,4 +60,15 @@ def resample(volume: Volume, grid: Grid, transform: np.ndarray | None = None, *,
     # A voxel reaches half its width past its centre; padding keeps rounding from dropping the outer ones.
     matrix[:3, 3] += 1
     padded = np.pad(volume.data, 1, mode="edge")
+    steps = np.diag(matrix)[:3]
+    if order == 1 and padded.dtype.kind == "f" and np.allclose(matrix[:3, :3], np.diag(steps), rtol=0, atol=1e-9):
+        for step, start, length in zip(steps, matrix[:3, 3], grid.shape, strict=True):
+            padded = np.tensordot(padded, _linear_weights(len(padded), start + step * np.arange(length)), (0, 0))
+        return padded.astype(volume.data.dtype, copy=False)
     return ndimage.affine_transform(padded, matrix, output_shape=grid.shape, order=order, prefilter=order > 1)
+
+
+def _linear_weights(length: int, places: np.ndarray) -> np.ndarray:
+    """Where the axes are parallel, interpolation is one matrix product an axis, which is several times faster."""
+    weights = (1 - np.abs(np.arange(length)[:, None] - places)).clip(0)
+    return (weights * ((places >= 0) & (places <= length - 1))).astype(np.float32)

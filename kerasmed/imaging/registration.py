@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from nibabel.affines import apply_affine, from_matvec
+from nibabel.affines import apply_affine
 from scipy import ndimage, optimize
 from scipy.spatial.transform import Rotation
 
@@ -68,9 +68,13 @@ def register(volume: Volume) -> Registration:
 
 
 def _matrix(pose: np.ndarray) -> np.ndarray:
-    shape = np.diag(np.exp(pose[6:9].clip(-1, 1))) + pose[9:][[[0, 0, 1], [0, 0, 2], [1, 2, 0]]] * (1 - np.eye(3))
-    linear = Rotation.from_rotvec(pose[3:6]).as_matrix() @ shape
-    return from_matvec(linear, pose[:3] - linear @ _BRAIN_CENTRE)
+    """The 4 × 4 transform of a pose, or of each in a stack."""
+    shears = pose[..., 9:][..., [[0, 0, 1], [0, 0, 2], [1, 2, 0]]]
+    shape = np.where(np.eye(3), np.exp(pose[..., None, 6:9].clip(-1, 1)), shears)
+    matrix = np.tile(np.eye(4), (*pose.shape[:-1], 1, 1))
+    matrix[..., :3, :3] = linear = Rotation.from_rotvec(pose[..., 3:6]).as_matrix() @ shape
+    matrix[..., :3, 3] = pose[..., :3] - linear @ _BRAIN_CENTRE
+    return matrix
 
 
 def _head_centre(volume: Volume) -> np.ndarray:
@@ -147,7 +151,7 @@ class _Fit:
             voxels = voxels_at(pose)
             values = sample(voxels)
             slopes = np.array([sample(voxels + step) - sample(voxels - step) for step in np.eye(3)[..., None] / 2])
-            moves = [self.to_voxels @ (_matrix(pose + step) - _matrix(pose)) / 1e-5 for step in np.eye(12) * 1e-5]
+            moves = self.to_voxels @ (_matrix(pose + np.eye(12) * 1e-5) - _matrix(pose)) / 1e-5
             by_entry = (slopes[:, None] * (points.T * (values < ceiling))).reshape(12, -1)
             changes = (np.reshape(moves, (12, 12)) @ by_entry).T
             unit, length = standardised(values.clip(max=ceiling))

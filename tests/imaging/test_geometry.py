@@ -1,0 +1,29 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from nibabel.affines import from_matvec
+
+from kerasmed.data.volume import Volume
+from kerasmed.imaging.geometry import Grid, coarsen, resample
+
+
+def ramp(grid):
+    x, y, z = grid.axes()
+    return (x + 2 * y + 3 * z).astype(np.float32)
+
+
+@given(st.integers(0, 999))
+def test_resampling_along_parallel_axes_equals_the_general_form(seed):
+    rng = np.random.default_rng(seed)
+    volume = Volume(rng.random((7, 8, 9), np.float32), np.eye(4))
+    steps = rng.uniform(0.4, 2, 3) * rng.choice([1, 1, -1], 3)
+    grid = Grid((9, 6, 11), from_matvec(np.diag(steps), rng.uniform(-2, 6, 3)))
+    barely_sheared = from_matvec(np.eye(3) + 1e-7 * np.tri(3, k=-1))
+    np.testing.assert_allclose(resample(volume, grid), resample(volume, grid, barely_sheared), atol=1e-5)
+
+
+@given(st.tuples(*[st.floats(0.5, 3)] * 3))
+def test_coarsening_keeps_each_value_at_its_place(spacing):
+    grid = Grid((11, 12, 13), from_matvec(np.diag(spacing), [3, -4, 5]))
+    coarse = coarsen(Volume(ramp(grid), grid.affine), 2)
+    np.testing.assert_allclose(coarse.data, ramp(Grid.of(coarse)), atol=1e-3)
