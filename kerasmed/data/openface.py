@@ -172,6 +172,8 @@ def _rows_of_face(
 
 def _timing(source: Source, table: pd.DataFrame, fps: float | None) -> tuple[np.ndarray, float]:
     times, frames = (np.asarray(table.get(name, np.zeros(len(table))), float) for name in ("timestamp", "frame"))
+    if (known := np.isfinite(times)).any():
+        times = np.interp(np.arange(len(times)), np.flatnonzero(known), times[known])
     steps = np.diff(times)
     if len(steps) and (steps > 0).all():
         rate = 1 / steps[steps < 1.9 * np.median(steps)].mean()  # timestamps are rounded, and frames may be missing
