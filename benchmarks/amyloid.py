@@ -115,7 +115,7 @@ def localisation(scans: int = 80) -> None:
 
         answer = model.predict({"volume": volumes}, batch_size=4, verbose=0)
         right, found, by_chance = answer["grade"] == b"2", hits(answer), []
-        for _ in SEEDS:
+        for _ in range(10):
             for weight in model.get_layer("grader").trainable_weights:
                 weight.assign(rng.normal(0, weight.numpy().std() or 1, weight.shape))
             by_chance.append(hits(model.predict({"volume": volumes}, batch_size=4, verbose=0))[right].mean())
@@ -124,7 +124,8 @@ def localisation(scans: int = 80) -> None:
         }
         print(
             f"Simulated, {whole_brain=}: {right.sum()} of {scans} graded 2; the peak is in "
-            f"the region in {found[right].mean():.2f} {by_region}, and with random weights in {np.round(by_chance, 2)}"
+            f"the region in {found[right].mean():.2f} {by_region}, and with random weights in "
+            f"{np.mean(by_chance):.2f} (10 draws, from {min(by_chance):.2f} to {max(by_chance):.2f})"
         )
 
 
