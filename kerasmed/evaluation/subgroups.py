@@ -19,7 +19,7 @@ def by_trait(cases: Sequence[Case], score: Callable[[np.ndarray], Mapping[str, E
         values = np.array([case.traits.get(trait, "unknown") for case in cases])
         if 1 < len(groups := np.unique(values)) <= MOST_GROUPS:
             table = [
-                {trait: group, "patients": len({cases[row].patient for row in rows})}
+                {trait: group, "patients": len({cases[row].patient for row in rows.tolist()})}
                 | {name.replace("_", " "): str(estimate) for name, estimate in score(rows).items()}
                 for group in groups
                 for rows in [np.flatnonzero(values == group)]

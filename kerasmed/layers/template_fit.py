@@ -16,12 +16,15 @@ _CLEARLY_REGISTERED = 0.65
 _POSSIBLY_REGISTERED = 0.45
 
 
-def is_registered(volume: keras.KerasTensor, *, mask: np.ndarray | None = None) -> keras.KerasTensor:
+def is_registered(
+    volume: keras.KerasTensor, *, mask: np.ndarray | None = None, least: float = _POSSIBLY_REGISTERED
+) -> keras.KerasTensor:
     """Whether a mix of tissue maps explains each volume of a batch. False where blank or not finite.
 
     Args:
         volume: (batch, x, y, z) on an MNI grid whose spacing divides 8 mm, with values near 1.
         mask: where, on the 2 mm grid, the preparation keeps voxels; by default in and near the brain.
+        least: the mark for a volume that is blank outside the mask.
     """
     kept = near_brain() if mask is None else mask
     factor = round(CELL * volume.shape[1] / template.FIELD[0])
@@ -34,8 +37,8 @@ def is_registered(volume: keras.KerasTensor, *, mask: np.ndarray | None = None) 
     along = ops.square(weighted_sums(cells, list(basis), "template_maps"))
     power = weighted_sums(ops.square(cells), [inside, outside], "template_power")
     explained, variance = ops.sum(along[:, 1:], axis=1), power[:, 0] - along[:, 0]
-    least = ops.where(power[:, 1] < 1e-3 * power[:, 0], _POSSIBLY_REGISTERED, _CLEARLY_REGISTERED)
-    return ops.logical_and(explained > least * variance, variance > 1e-3 * power[:, 0])
+    mark = ops.where(power[:, 1] < 1e-3 * power[:, 0], least, max(least, _CLEARLY_REGISTERED))
+    return ops.logical_and(explained > mark * variance, variance > 1e-3 * power[:, 0])
 
 
 def _cells(values: np.ndarray) -> np.ndarray:

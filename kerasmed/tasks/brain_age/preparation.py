@@ -1,0 +1,121 @@
+"""From a T1 scan as it left the scanner to the four maps that the networks read."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kerasmed.data.cases import Case, Source
+from kerasmed.data.volume import Volume
+from kerasmed.data.volumes import read_header, read_volume
+from kerasmed.digests import digest_values
+from kerasmed.errors import InputError
+from kerasmed.imaging import template
+from kerasmed.imaging.anatomy import Anatomy, find_anatomy
+from kerasmed.imaging.geometry import canonical, coarsen, resample
+from kerasmed.imaging.plausibility import is_too_sharp_for_pet
+from kerasmed.imaging.quality import near_brain, registration_picture, registration_problem
+from kerasmed.imaging.registration import register
+from kerasmed.imaging.tissues import TISSUES, template_tissues
+from kerasmed.imaging.warps import resized
+from kerasmed.simulation.ageing import T1, aged_tissues
+from kerasmed.training.store import Arrays
+
+LEAST_TISSUE = 0.93  # the share of the template's grey and white matter that must not be blank
+LEAST_PROCESSED_QUALITY = 0.5
+LEAST_KURTOSIS = 4  # of the fine detail; that of a noisy PET scan is near 3
+
+
+def check_t1(source: Source) -> None:
+    """Raise `InputError` if the headers show anything but one MRI volume."""
+    if (frames := read_header(source).shape[3]) > 1:
+        raise InputError(f"{source.path}: holds {frames} volumes, but a T1 scan is one.")
+    if source.origin.modality not in ("", "MR"):
+        raise InputError(f"{source.path}: its header says that it is {source.origin.modality}, not MRI.")
+
+
+@dataclass(frozen=True)
+class T1Preparation:
+    spacing: int = 2
+    processed: bool = False
+    version: int = 1
+
+    def __call__(self, case: Case) -> Arrays:
+        scan = read_volume(case.source)
+        prepared = (prepare_processed if self.processed else prepare_t1)(scan, self.spacing)
+        return prepared | {"content": digest_values(scan.data)}
+
+
+def prepare_t1(scan: Volume, spacing: int = 2) -> dict[str, Any]:
+    """Register, correct, mask and scale a scan. One that has a "problem" has no maps."""
+    scan = coarsen(canonical(scan), spacing)
+    found = register(scan)
+    # Linear interpolation would blur the cortex by an amount that depends on the head's pose.
+    volume = resample(scan, template.mni_grid(spacing), found.transform, order=3).clip(0)
+    small, maps = resized(volume, template.brain().shape), {}
+    problem = registration_problem(found) or _blank_problem(small)
+    if not problem:
+        anatomy = find_anatomy(volume)
+        problem = _contrast_problem(anatomy)
+    if not problem:
+        maps = _maps(anatomy, abs(np.linalg.det(found.transform)))
+    return {name: values.astype(np.float16) for name, values in maps.items()} | {
+        "transform": found.transform,
+        "quality": found.quality,
+        "picture": registration_picture(small),
+        "problem": problem,
+    }
+
+
+def prepare_processed(scan: Volume, spacing: int = 2) -> dict[str, Any]:
+    """Lay a map that is already in MNI space on the grid, by its header alone."""
+    volume = resample(coarsen(canonical(scan), spacing), template.mni_grid(spacing))
+    small = resized(volume, template.brain().shape)
+    quality, problem = _explained(small), ""
+    if quality < LEAST_PROCESSED_QUALITY or np.abs(small[~near_brain()]).sum() > 0.05 * np.abs(small).sum():
+        problem = f"it is not a map of the brain alone in MNI space (quality {quality:.2f}), as --processed needs."
+    maps = {} if problem else {"processed": (volume / np.abs(small[template.brain()]).mean()).astype(np.float16)}
+    return maps | {"quality": quality, "picture": registration_picture(small), "problem": problem}
+
+
+def example_maps(spacing: int) -> dict[str, np.ndarray]:
+    """Every map, for a simulated brain that is already in MNI space."""
+    tissues = aged_tissues(0.5, np.random.default_rng(0))
+    t1 = np.tensordot([T1[name] for name in TISSUES], tissues, 1)
+    maps = {"linear": t1, "nonlinear": t1, "grey": 0.8 * tissues[1], "white": 0.8 * tissues[2]}
+    maps["processed"] = t1 / t1[template.brain()].mean()
+    block = np.ones((2 // spacing,) * 3)
+    return {name: np.kron(values, block).round(2).astype(np.float32) for name, values in maps.items()}
+
+
+def _maps(anatomy: Anatomy, size: float) -> dict[str, np.ndarray]:
+    linear = anatomy.corrected.clip(0, 3) * anatomy.brain
+    nonlinear, grey, white = anatomy.to_template.each([linear, *anatomy.tissues[1:]])
+    # Modulation gives back the volume that registration took away, so the maps sum to the person's own tissue.
+    volumes = size * anatomy.to_template.stretch(linear.shape)
+    return {"linear": linear, "nonlinear": nonlinear, "grey": grey * volumes, "white": white * volumes}
+
+
+def _blank_problem(small: np.ndarray) -> str:
+    values = small[template_tissues()[1:].sum(axis=0) > 0.8]
+    return "part of the brain is cut off." if np.mean(values > 0.02 * values.mean()) < LEAST_TISSUE else ""
+
+
+def _contrast_problem(anatomy: Anatomy) -> str:
+    fluid, grey, white = (np.average(anatomy.corrected, weights=share) for share in anatomy.tissues)
+    if not fluid < grey < white:
+        return "it is not T1-weighted: white matter should be brighter than grey, and grey than fluid."
+    if not is_too_sharp_for_pet(resized(anatomy.corrected, template.brain().shape)[None], np, kurtosis=LEAST_KURTOSIS)[
+        0
+    ]:
+        return "it lacks the fine edges of a T1 scan, so it looks like PET, or has been smoothed."
+    return ""
+
+
+def _explained(small: np.ndarray) -> float:
+    """The share of the variance near the brain, in 8 mm cells, that the template's tissues explain."""
+    maps = np.array([small, *template_tissues(), near_brain()], np.float32)
+    values, *tissues, near = resized(maps, template.mni_grid(8).shape)
+    values, design = values[near > 0.9].astype(float), np.array([*tissues, near])[:, near > 0.9].T
+    error = values - design @ np.linalg.lstsq(design, values)[0]
+    return float(1 - error.var() / values.var()) if values.std() > 1e-3 * abs(values.mean()) else 0.0

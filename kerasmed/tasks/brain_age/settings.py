@@ -1,0 +1,156 @@
+"""The settings of brain age."""
+
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Literal
+
+from kerasmed.errors import InputError
+from kerasmed.training.settings import Settings
+
+Optimizer = Literal["sgd", "adam"]
+
+MAPS = ("linear", "nonlinear", "grey", "white")  # what the preparation gives
+TEXTURE = "texture"  # derived from the non-linear map, inside the model
+PROCESSED = "processed"
+SEXES = ("F", "M")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    spacing: int  # of the networks' input, in millimetres
+    inputs: tuple[str, ...]
+    widths: tuple[int, ...]
+    ridge: bool
+    bin_years: float
+    sigma: float  # of the soft label, in years
+    optimizer: Optimizer
+    epochs: int
+    batch: int
+    dropout: float
+    shift: int
+    mix_up: float
+
+
+RECIPES = {
+    "paper": Recipe(
+        spacing=1,
+        inputs=("linear",),
+        widths=(32, 64, 128, 256, 256, 64),
+        ridge=False,
+        bin_years=1,
+        sigma=1,
+        optimizer="sgd",
+        epochs=130,
+        batch=8,
+        dropout=0.5,
+        shift=2,
+        mix_up=0,
+    ),
+    "default": Recipe(
+        spacing=8,
+        inputs=("+".join([*MAPS, TEXTURE]),),
+        widths=(32, 64, 64),
+        ridge=True,
+        bin_years=2,
+        sigma=5,
+        optimizer="adam",
+        epochs=30,
+        batch=8,
+        dropout=0.2,
+        shift=1,
+        mix_up=0.4,
+    ),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class BrainAgeSettings(Settings):
+    target: Literal["age", "sex"] = "age"
+    """What to predict."""
+    processed: bool = False
+    """The files are maps of the brain alone, already in MNI space: use them as they are."""
+    inputs: tuple[str, ...] | None = None
+    """One network for each of linear, nonlinear, grey, white or texture. A + stacks several, as in grey+white."""
+    seeds: int = 1
+    """Networks for each input, which differ in their seed."""
+    no_ridge: bool = False
+    """Leave ridge regression out of the ensemble."""
+    network: Literal["sfcn", "resnet18", "resnet50", "resnet101", "resnet152"] = "sfcn"
+    """SFCN, or a 3D ResNet as a baseline."""
+    weights: Path | None = None
+    """Start from an exported model's folder, or from the authors' PyTorch checkpoint."""
+    spacing: Literal[1, 2, 4, 8] | None = None
+    """The voxel size that the networks read, in millimetres. By default, the recipe's."""
+    optimizer: Optimizer | None = None
+    """By default, the recipe's."""
+    batch: int | None = None
+    """Scans in a step. By default, the recipe's."""
+    dropout: float | None = None
+    """By default, the recipe's."""
+    shift: int | None = None
+    """The largest random shift, in voxels. By default, the recipe's."""
+    no_mirror: bool = False
+    """Do not swap left and right at random."""
+    mix_up: float | None = None
+    """The β of mix-up, or 0 for none. By default, the recipe's."""
+    train_share: float = 1
+    """Learn from only this share of each fold's training patients, for a learning curve."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        limits = {"seeds": (1, 100), "batch": (2, 4096), "dropout": (0, 0.95), "shift": (0, 8), "mix_up": (0, 10)}
+        for flag, (least, most) in (limits | {"train_share": (0.01, 1)}).items():
+            if (value := getattr(self, flag)) is not None and not least <= value <= most:
+                raise InputError(f"--{flag.replace('_', '-')} must be from {least} to {most}, not {value}.")
+        if self.inputs is not None:
+            names = {name for stack in self.inputs for name in stack.split("+")}
+            if self.processed:
+                raise InputError("--processed gives one map, so it cannot go with --inputs.")
+            if not names or names - {*MAPS, TEXTURE} or len(set(self.inputs)) < len(self.inputs):
+                raise InputError(f"--inputs takes {', '.join(MAPS)} or {TEXTURE}, each once; received {self.inputs}.")
+        if self.weights and (self.network != "sfcn" or self.builder):
+            raise InputError("--weights are SFCN's, so they cannot go with another network.")
+        if self.target == "sex" and self.name is None:
+            object.__setattr__(self, "name", "brain-sex-simulated" if self.is_simulated else "brain-sex")
+
+    @property
+    def resolved(self) -> Recipe:
+        """The recipe, with the flags that override it."""
+        given = {field.name: getattr(self, field.name, None) for field in fields(Recipe)}
+        recipe = replace(RECIPES[self.recipe], **{name: value for name, value in given.items() if value is not None})  # type: ignore[arg-type]
+        # Each halving of the voxels takes one more block, so that the last map stays 5 × 6 × 5.
+        *blocks, last = recipe.widths
+        count = (32 // recipe.spacing).bit_length() - 1
+        return replace(
+            recipe,
+            widths=(*(blocks + blocks[-1:] * count)[:count], last),
+            inputs=(PROCESSED,) if self.processed else tuple(recipe.inputs),
+            ridge=recipe.ridge and not self.no_ridge,
+        )
+
+    @property
+    def prepared_spacing(self) -> int:
+        return min(2, self.resolved.spacing)
+
+    @property
+    def regional_inputs(self) -> str:
+        """What the linear models read."""
+        return PROCESSED if self.processed else "+".join([*MAPS, TEXTURE])
+
+    @property
+    def members(self) -> dict[str, str]:
+        """Each network's name, and its input."""
+        kind = "network" if self.builder else self.network
+        return {
+            f"{kind}_{'all' if stack == self.regional_inputs else stack.replace('+', '_')}{suffix}": stack
+            for stack in self.resolved.inputs
+            for suffix in ([f"_{seed}" for seed in range(1, self.seeds + 1)] if self.seeds > 1 else [""])
+        }
+
+    @property
+    def maps(self) -> tuple[str, ...]:
+        """The exported model's inputs. The linear map is always one, since validity is judged on it."""
+        if self.processed:
+            return (PROCESSED,)
+        read = "+".join(["linear", *self.resolved.inputs]).replace(TEXTURE, "nonlinear").split("+")
+        return tuple(name for name in MAPS if name in read or self.resolved.ridge)

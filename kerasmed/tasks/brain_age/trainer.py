@@ -1,0 +1,200 @@
+"""Training each member of the ensemble, from inputs that are computed once for all folds."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
+from pathlib import Path
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from kerasmed.digests import digest
+from kerasmed.evaluation.bias_correction import fit_correction
+from kerasmed.imaging import template
+from kerasmed.imaging.warps import resized
+from kerasmed.models import sfcn
+from kerasmed.pipelines.feed import Batch, shuffled_rows
+from kerasmed.pipelines.mix_up import mix_up
+from kerasmed.pipelines.shift_and_mirror import shift_and_mirror
+from kerasmed.progress import track
+from kerasmed.serving.export import Export
+from kerasmed.tasks.brain_age import inference, networks
+from kerasmed.tasks.brain_age.evaluation import spread_scale, targets_of
+from kerasmed.tasks.brain_age.linear import MOST_SCANS, fit_linear
+from kerasmed.tasks.brain_age.preparation import example_maps
+from kerasmed.tasks.brain_age.settings import BrainAgeSettings, Recipe
+from kerasmed.tasks.brain_age.starting_weights import start_from
+from kerasmed.tasks.brain_age.task import LEAST_TRAINING
+from kerasmed.training import schedules
+from kerasmed.training.cache import Prepared, cache_folder
+from kerasmed.training.fold import Fold
+from kerasmed.training.learner import Descent, Learner, Step
+from kerasmed.training.run_folder import Outcome
+from kerasmed.training.store import Arrays, Store
+from kerasmed.training.task import Trainer
+
+RATES = {"sgd": 0.01, "adam": 0.003}
+WEIGHT_DECAY = 0.001
+LEAST_STEPS = 12  # an epoch, so that a small cohort still gets enough updates
+
+
+def age_bins(ages: np.ndarray, recipe: Recipe) -> np.ndarray:
+    """The centres of bins that reach two label widths past the youngest and the oldest."""
+    margin, step = 2 * recipe.sigma, recipe.bin_years
+    return (np.arange(math.floor((ages.min() - margin) / step), math.ceil((ages.max() + margin) / step)) + 0.5) * step
+
+
+def soft_labels(ages: tf.Tensor, bins: np.ndarray, sigma: float) -> tf.Tensor:
+    """The share of a Gaussian around each age that falls in each bin."""
+    edges = np.r_[bins, 2 * bins[-1] - bins[-2]] - (bins[1] - bins[0]) / 2
+    below = tf.math.erf((edges.astype(np.float32) - ages[:, None]) / (sigma * math.sqrt(2)))
+    return (below[:, 1:] - below[:, :-1]) / (below[:, -1:] - below[:, :1])
+
+
+def divergence(labels: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_sum(labels * (tf.math.log(tf.maximum(labels, 1e-16)) - tf.nn.log_softmax(logits)), axis=-1)
+
+
+class BrainAgeTrainer(Trainer):
+    def __init__(self, settings: BrainAgeSettings, cases: Sequence[Prepared], start: Path | None, version: int) -> None:
+        self.settings, self.recipe, self.version = settings, settings.resolved, version
+        self.is_age, self.is_sfcn = settings.target == "age", settings.network == "sfcn" and not settings.builder
+        targets = targets_of([case.case for case in cases])
+        self.bins = age_bins(targets, self.recipe) if self.is_age else np.array([0.0, 1.0])
+        self.regions = (settings.regional_inputs, networks.REGION)
+        shapes = {stack: self._write_inputs(cases, stack, self.recipe.spacing) for stack in self.recipe.inputs}
+        self._write_inputs(cases, *self.regions)
+        self.scalers = {
+            stack: networks.build_scaler(shape, settings, f"scaler_{stack.replace('+', '_')}")
+            for stack, shape in shapes.items()
+        }
+        self.learners = {stack: self._learner(stack, shape) for stack, shape in shapes.items()}
+        self.networks = {}
+        for index, (name, stack) in enumerate(settings.members.items()):
+            keras.utils.set_random_seed(1000 * settings.seed + index)
+            self.networks[name] = networks.build_network(shapes[stack], len(self.bins), settings, "pooled")
+            self.networks[name].name = name
+        if start:
+            start_from(start, self.networks, settings.members, self.bins)
+        self.starts = {}
+        for name, stack in settings.members.items():
+            self._copy(self.networks[name], self.learners[stack].network)
+            self.starts[name] = self.learners[stack].network.get_weights()
+        self.model = inference.build_inference(settings, self.scalers, self.networks, self.bins)
+        if self.is_age:
+            inference.calibrate(self.model, None, 1)
+
+    def fit(self, fold: Fold) -> None:
+        recipe, rng = self.recipe, np.random.default_rng([fold.seed, fold.number])
+        patients = rng.permutation(sorted({case.case.patient for case in fold.train}))
+        kept = set(patients[: max(LEAST_TRAINING, round(self.settings.train_share * len(patients)))])
+        train = [case for case in fold.train if case.case.patient in kept]
+        self.targets = targets_of([case.case for case in train])
+        steps, top = math.ceil(len(train) / recipe.batch), RATES[recipe.optimizer]
+        rate = schedules.stepped(top, factor=0.3, every=max(1, round(recipe.epochs * 30 / 130)))
+        if self.settings.recipe == "default":
+            steps, rate = max(steps, LEAST_STEPS), schedules.warmed_up(schedules.cosine(top, recipe.epochs), 1)
+        for stack, scaler in self.scalers.items():
+            networks.set_scaler(scaler, (self._input(case, stack, recipe.spacing) for case in train))
+        for name, stack in self.settings.members.items():
+            learner, batches = self.learners[stack], partial(self._batches, train, stack)
+            fold.fit(
+                learner, batches, epochs=recipe.epochs, steps=steps, rate=rate, weights=self.starts[name], name=name
+            )
+            self._copy(learner.network, self.networks[name])
+        sample = rng.permutation(len(train))[:MOST_SCANS]
+        self.linear = fit_linear((self._input(train[index], *self.regions) for index in sample), self.targets[sample])
+        if recipe.ridge:
+            inference.set_ridge(self.model, self.linear["ridge"])
+
+    def predict(self, case: Prepared) -> Arrays:
+        answer, saliency = self._answer({name: case[name][None].astype(np.float32) for name in self.settings.maps})
+        kept = {name: values[0].numpy() for name, values in answer.items() if values.dtype != tf.string}
+        return kept | {
+            "elastic_net": self.linear["elastic_net"](self._input(case, *self.regions)),
+            "mean": self.targets.mean(),
+            "saliency": resized(saliency[0].numpy(), template.mni_grid(4).shape),
+        }
+
+    def export(self, outcomes: Sequence[Outcome]) -> Export:
+        widths = self.recipe.widths if self.is_sfcn else None
+        details = {"networks": self.settings.members, "widths": widths, "bins": self.bins.tolist()}
+        if self.is_age:
+            ages = targets_of([outcome.case for outcome in outcomes])
+            predicted, spread = (np.array([outcome[name] for outcome in outcomes], float) for name in ("age", "spread"))
+            correction = fit_correction(ages, predicted)
+            inference.calibrate(self.model, correction, spread_scale(predicted - ages, spread))
+            details["correction"] = correction and {"a": correction.slope, "b": correction.intercept}
+            # Rounded outwards, since the youngest and the oldest are individuals.
+            details["ages"] = [5 * math.floor(self.targets.min() / 5), 5 * math.ceil(self.targets.max() / 5)]
+            details["mean_age"] = round(self.targets.mean(), 1)
+        example = example_maps(self.settings.prepared_spacing)
+        names = ("preparation", *self.model.input, *self.model.output)
+        about = {name: inference.ABOUT[name] for name in names}
+        return Export(self.model, {name: example[name][None] for name in self.settings.maps}, about, details)
+
+    @cached_property
+    def _answer(self) -> tf.types.experimental.PolymorphicFunction:
+        def answer(maps: Batch) -> tuple[Batch, tf.Tensor]:
+            with tf.GradientTape(watch_accessed_variables=False) as tape:
+                tape.watch(maps)
+                outputs = self.model(maps, training=False)
+            slopes = tape.gradient(outputs["age" if self.is_age else "male_score"], maps)
+            return outputs, tf.add_n([tf.abs(each) for each in slopes.values() if each is not None])
+
+        return tf.function(answer, autograph=False)
+
+    def _learner(self, stack: str, shape: tuple[int, ...]) -> Learner:
+        settings, recipe = self.settings, self.recipe
+        form: sfcn.Form = "reordered" if settings.recipe == "paper" else "pooled"
+
+        def augment(batch: Batch, seed: tf.Tensor) -> Batch:
+            moves, mixes = tf.unstack(tf.random.split(seed))
+            volumes = self.scalers[stack](tf.cast(batch["volumes"], tf.float32))
+            batch = {**batch, "volumes": shift_and_mirror(volumes, moves, recipe.shift, mirror=not settings.no_mirror)}
+            return mix_up(batch, mixes, beta=recipe.mix_up) if recipe.mix_up else batch
+
+        build = partial(networks.build_network, shape, len(self.bins), settings, form)
+        return Learner(build, self._step, seed=settings.seed, augment=augment)
+
+    def _step(self, network: keras.Model) -> Step:
+        optimizer = keras.optimizers.SGD if self.recipe.optimizer == "sgd" else keras.optimizers.Adam
+        descent = Descent(optimizer(weight_decay=WEIGHT_DECAY), network.trainable_variables)
+        errors = self.settings.loss or divergence
+
+        def run(batch: Batch) -> dict[str, tf.Tensor]:
+            y = batch["targets"]
+            labels = soft_labels(y, self.bins, self.recipe.sigma) if self.is_age else tf.stack([1 - y, y], axis=1)
+            return {"loss": descent(lambda: tf.reduce_mean(errors(labels, network(batch["volumes"], training=True))))}
+
+        return Step(run, [descent])
+
+    def _batches(self, train: Sequence[Prepared], stack: str, rng: np.random.Generator) -> Iterator[Arrays]:
+        for rows in shuffled_rows(len(train), self.recipe.batch, rng):
+            volumes = np.stack([self._input(train[row], stack, self.recipe.spacing) for row in rows])
+            yield {"volumes": volumes, "targets": self.targets[rows].astype(np.float32)}
+
+    def _copy(self, source: keras.Model, target: keras.Model) -> None:
+        if self.is_sfcn:
+            sfcn.set_weights(target, sfcn.get_weights(source))
+        else:
+            target.set_weights(source.get_weights())
+
+    def _store(self, case: Prepared, stack: str, spacing: int) -> Store:
+        return Store(cache_folder() / "views" / digest(case.key, stack, spacing, self.version))
+
+    def _input(self, case: Prepared, stack: str, spacing: int) -> np.ndarray:
+        return self._store(case, stack, spacing)["volume"]
+
+    def _write_inputs(self, cases: Sequence[Prepared], stack: str, spacing: int) -> tuple[int, ...]:
+        """Run each case through the first layers of the exported model, and return the shape that they give."""
+        names = sorted(set(stack.replace("texture", "nonlinear").split("+")))
+        maps = networks.map_inputs(names, self.settings.prepared_spacing)
+        model = keras.Model(maps, networks.Stacks(maps)(stack, spacing))
+        compute = tf.function(model, autograph=False)
+        missing = [case for case in cases if not self._store(case, stack, spacing).is_intact()]
+        for case in track(missing, "Stacking", len(missing)):
+            volume = compute({name: case[name][None].astype(np.float32) for name in names})[0]
+            self._store(case, stack, spacing).write({"volume": volume.numpy().astype(np.float16)})
+        return model.output.shape[1:]

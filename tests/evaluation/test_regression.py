@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+from scipy import stats
+from sklearn.metrics import r2_score
+
+from kerasmed.evaluation.bias_correction import cross_corrected, fit_correction
+from kerasmed.evaluation.intervals import Bootstrap
+from kerasmed.evaluation.regression import diagnose_regression, regression_metrics
+
+AGES = np.random.default_rng(0).integers(20, 80, 100).astype(float)  # whole years, so there are ties
+NOISE = np.random.default_rng(1).normal(0, 4, 100)
+PREDICTED, PATIENTS, FOLDS = 0.7 * AGES + 15 + NOISE, [str(n // 2) for n in range(100)], np.arange(100) % 5
+
+
+@pytest.mark.parametrize(
+    ("name", "formula"),
+    [
+        ("r", lambda ages, predicted: stats.pearsonr(ages, predicted)[0]),
+        ("r2", r2_score),
+        ("delta_spearman", lambda ages, predicted: stats.spearmanr(predicted - ages, ages)[0]),
+    ],
+)
+def test_metrics_and_intervals_agree_with_scipy_and_scikit_learn(name, formula):
+    bootstrap = Bootstrap(PATIENTS)
+    expected = bootstrap.of_rows(lambda rows: formula(AGES[rows], PREDICTED[rows]))
+    assert regression_metrics(bootstrap, AGES, PREDICTED)[name].as_json() == pytest.approx(expected.as_json())
+
+
+def test_one_age_for_everyone_is_said_and_has_no_correlation_or_correction():
+    same = np.full(100, 50.3)
+    learnt, (first, second) = diagnose_regression(PATIENTS, AGES, same, {"elastic_net": PREDICTED})
+    assert not learnt and "elastic net" in first and "about 50.3" in second
+    assert str(regression_metrics(Bootstrap(PATIENTS), AGES, same)["r"]) == "undefined"
+    assert fit_correction(AGES, same + NOISE) is None
+
+
+def test_the_correction_frees_delta_of_age():
+    assert diagnose_regression(PATIENTS, AGES, PREDICTED, {}) == (True, [])
+    assert stats.spearmanr(PREDICTED - AGES, AGES)[0] < -0.6
+    assert abs(stats.spearmanr(cross_corrected(AGES, PREDICTED, FOLDS) - AGES, AGES)[0]) < 0.1
+
+
+def test_a_folds_correction_never_sees_its_own_ages():
+    own = FOLDS == 0
+    plain, changed = (cross_corrected(ages, PREDICTED, FOLDS) for ages in (AGES, AGES + 9 * own))
+    assert np.array_equal(plain[own], changed[own]) and not np.allclose(plain[~own], changed[~own])
