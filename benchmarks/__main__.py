@@ -1,0 +1,10 @@
+"""Run the comparisons with peers: all of them, or those named. Use a quiet machine."""
+
+import subprocess
+import sys
+
+RACES = ("grading", "sfcn", "fct", "volumes", "exports", "feeds")
+
+if __name__ == "__main__":
+    statuses = [subprocess.call([sys.executable, "-m", f"benchmarks.{name}"]) for name in sys.argv[1:] or RACES]
+    sys.exit(any(statuses))
