@@ -8,9 +8,10 @@ from pathlib import Path
 
 from kerasmed.data import decathlon
 from kerasmed.data.cases import Case, Cohort, Source
-from kerasmed.data.cohort import PLACEHOLDER, read_cohort
+from kerasmed.data.cohort import read_cohort
 from kerasmed.data.columns import Columns
 from kerasmed.data.images import find_images
+from kerasmed.data.matching import PLACEHOLDER
 from kerasmed.data.pictures import is_picture
 from kerasmed.data.sources import distinct_ids, fold, name_parts
 from kerasmed.errors import InputError
