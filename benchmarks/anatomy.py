@@ -1,15 +1,15 @@
 """Score registration, the brain mask and the tissue maps against IXI's automatic region labels.
 
-python benchmarks/anatomy.py IXI [COUNT], where the folder IXI holds t1/ and regions/.
+python -m benchmarks.anatomy
 """
 
-import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
+from benchmarks.harness import REAL_DATA
 from kerasmed.data.cases import Source
 from kerasmed.data.volume import Volume
 from kerasmed.data.volumes import read_volume
@@ -47,8 +47,12 @@ def dice(found: np.ndarray, truth: np.ndarray) -> float:
     return 2 * (found & truth).sum() / (found.sum() + truth.sum())
 
 
-if __name__ == "__main__":
-    paths = sorted(Path(sys.argv[1], "t1").glob("*.nii.gz"))[: int(sys.argv[2]) if sys.argv[2:] else None]
+def main() -> None:
+    paths = sorted((REAL_DATA / "ixi" / "t1").glob("*.nii.gz"))
     table = pd.DataFrame(Parallel(n_jobs=-1)(map(delayed(score), paths)))
     print(f"{table.pop('registered').sum():.0f} of {len(paths)} scans registered.")
     print(table.agg(["mean", "min"]).round(3))
+
+
+if __name__ == "__main__":
+    main()
