@@ -24,8 +24,8 @@ def build_generator(shape: tuple[int, int, int], *, channels: int, design: Desig
     for number, width in enumerate((2 * design.width, design.width), start=1):
         x = layers.Conv2DTranspose(width, 3, 2, padding="same", use_bias=False, name=f"up{number}")(x)
         x = layers.ReLU()(batch_norm(name=f"up{number}_norm")(x))
-    x = x + stem if design.skip else x
-    x = layers.Conv2D(channels, design.outer_kernel, padding="same", name="paint")(x)
+    x = stem + 0.25 * x if design.skip else x
+    x = layers.Conv2D(channels, design.outer_kernel, padding="same", kernel_initializer="zeros", name="paint")(x)
     return keras.Model(tissues, layers.Activation("sigmoid", dtype="float32")(x), name="generator")
 
 

@@ -31,7 +31,7 @@ class Recipe:
         return self.epochs + self.generator_epochs
 
     def steps(self, slices: int) -> int:
-        return math.ceil(slices / self.batch) if self.is_paper else int(np.clip(slices // 64, 30, 100))
+        return math.ceil(slices / self.batch) if self.is_paper else int(np.clip(slices // 100, 30, 200))
 
     def rate(self, peak: float, epochs: int) -> schedules.Schedule:
         if self.is_paper:

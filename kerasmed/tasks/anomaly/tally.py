@@ -62,11 +62,17 @@ def metrics(counts: Sequence[Arrays], bootstrap: Bootstrap) -> dict[str, Estimat
     def pooled(part: np.ndarray, whole: np.ndarray, among: np.ndarray = ill) -> Any:
         return lambda drawn: ratio(drawn @ (part * among), drawn @ (whole * among))
 
+    dice = pooled(2 * hit, flagged + true)
+
+    def upper_bound(drawn: np.ndarray) -> np.ndarray:
+        """The mask is a candidate too: rid of its small parts, it can beat every plain threshold."""
+        return np.fmax(detection.best_dice(np.tensordot(drawn, bins, 1)), dice(drawn))
+
     return {
         "auprc": bootstrap.score(lambda drawn: detection.average_precision(np.tensordot(drawn, bins, 1)), ill),
-        "dice": bootstrap.score(pooled(2 * hit, flagged + true), ill),
+        "dice": bootstrap.score(dice, ill),
         "dice_by_patient": bootstrap.mean(np.where(ill, ratio(2 * hit, flagged + true), np.nan)),
-        "dice_upper_bound": bootstrap.score(lambda drawn: detection.best_dice(np.tensordot(drawn, bins, 1)), ill),
+        "dice_upper_bound": bootstrap.score(upper_bound, ill),
         "lesion_recall": bootstrap.score(pooled(found, lesions), ill),
         "lesion_precision": bootstrap.score(pooled(real, parts), ill),
         "scan_auc": auc(bootstrap, ill, np.array([each["peak"] for each in counts], float)),
