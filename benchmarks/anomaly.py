@@ -6,15 +6,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-import kerasmed
 from benchmarks.harness import REAL_DATA
 from kerasmed.data.cases import Source
 from kerasmed.data.contrasts import find_scans
 from kerasmed.data.masks import read_mask
 from kerasmed.evaluation.segmentation import dice
+from kerasmed.reports.run_report import summary_lines
 from kerasmed.tasks.anomaly.preparation import AnomalyPreparation
+from kerasmed.tasks.anomaly.settings import AnomalySettings
 from kerasmed.tasks.anomaly.space import OwnGrid, Space
+from kerasmed.tasks.anomaly.task import AnomalyTask
 from kerasmed.training.cache import prepare_cases
+from kerasmed.training.road import Road
 
 IXI = REAL_DATA / "ixi"
 GREY, WHITE = (2, 4, 5, 8, 9, 10, 11), (3, 6)
@@ -28,7 +31,7 @@ def ixi(folder):
 
 
 def ms(folder):
-    _train(folder, "ms", data=REAL_DATA / "ms", contrasts=("flair",), folds=3)
+    _train(folder, "ms", data=REAL_DATA / "ms", contrasts=("flair",), folds=3, epochs=5)
 
 
 def glioma(folder):
@@ -49,7 +52,12 @@ def tissues(folder):
 
 
 def _train(folder, name, **settings):
-    kerasmed.train("anomaly", out=folder / name, models=folder / "models", name=name, **settings)
+    """As the trainer does, but with no final model or export."""
+    road = Road(AnomalyTask(AnomalySettings(out=folder / name, **settings)))
+    road.run.claim(road.task.name, road.key, road.data_key, road.settings)
+    road.cross_validate()
+    road.evaluate()
+    print(*summary_lines(road.run.metrics), sep="\n")
 
 
 def main():
