@@ -31,11 +31,11 @@ def ixi(folder):
 
 
 def ms(folder):
-    _train(folder, "ms", data=REAL_DATA / "ms", contrasts=("flair",), folds=3, epochs=5)
+    _train(folder, "ms", data=REAL_DATA / "ms", contrasts=("flair",), folds=3, epochs=4)
 
 
 def glioma(folder):
-    _train(folder, "glioma", data=REAL_DATA / "glioma", folds=2)
+    _train(folder, "glioma", data=REAL_DATA / "glioma", folds=2, epochs=6)
 
 
 def tissues(folder):

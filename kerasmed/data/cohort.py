@@ -77,7 +77,7 @@ def read_cohort(
     if left := [str(source.path) for source in scans.all if source.files[0].resolve() not in scans.claimed]:
         cohort.notes.append(f"Scans with no row in {table.name}, left out ({len(left)}): {', '.join(left)}.")
     _join_patients(cohort, scans.placeholders)
-    cohort.cases = _in_order(_one_spelling(cohort.cases))
+    cohort.cases = _in_order(one_spelling(cohort.cases))
     return cohort
 
 
@@ -124,7 +124,7 @@ def _join_patients(cohort: Cohort, placeholders: set[str]) -> None:
         cohort.notes.append("Scans carry a placeholder PatientID, so only the table tells their patients apart.")
 
 
-def _one_spelling(cases: list[Case]) -> list[Case]:
+def one_spelling(cases: list[Case]) -> list[Case]:
     """Make "Busan", "BUSAN" and "Busan." one site, under its commonest spelling."""
     counts = Counter(sorted(value for case in cases for value in case.traits.values()))
     usual = {fold(value).rstrip("."): value for value, _ in reversed(counts.most_common())}

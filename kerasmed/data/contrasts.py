@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from kerasmed.data.cases import Case, Cohort, Source
-from kerasmed.data.cohort import HEADINGS
+from kerasmed.data.cohort import HEADINGS, one_spelling
 from kerasmed.data.columns import Columns
 from kerasmed.data.pairs import IMAGE_FOLDERS, MASK_FOLDERS, name_patients
 from kerasmed.data.sources import distinct_ids, find_sources, fold, name_parts
@@ -112,7 +112,7 @@ def with_table(cohort: Cohort, table: Path, columns: Columns, encoding: str = "u
                 problems.append(f"{sheet.where(row)}: an earlier row gives this scan another patient or site.")
     left = [case.id for index, case in enumerate(cohort.cases) if index not in listed]
     notes = [f"Scans with no row in {table.name}, left out ({len(left)}): {', '.join(left)}."] if left else []
-    return Cohort([listed[index] for index in sorted(listed)], problems, notes)
+    return Cohort(one_spelling([listed[index] for index in sorted(listed)]), problems, notes)
 
 
 def _describe(source: Source, root: Path, contrasts: Sequence[str]) -> tuple[Key, list[str]]:
