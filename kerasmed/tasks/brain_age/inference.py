@@ -10,6 +10,7 @@ from kerasmed.evaluation.bias_correction import Correction
 from kerasmed.imaging import template
 from kerasmed.imaging.plausibility import is_too_sharp_for_pet
 from kerasmed.imaging.tissues import template_tissues
+from kerasmed.imaging.warps import resized
 from kerasmed.layers.constants import frozen_einsum, names_of, weighted_sums
 from kerasmed.layers.template_fit import is_registered
 from kerasmed.tasks.brain_age.linear import Linear
@@ -17,7 +18,8 @@ from kerasmed.tasks.brain_age.networks import REGION, Stacks, map_inputs
 from kerasmed.tasks.brain_age.preparation import LEAST_KURTOSIS, LEAST_TISSUE
 from kerasmed.tasks.brain_age.settings import PROCESSED, SEXES, BrainAgeSettings
 
-_LEAST_FIT = 0.6  # to the template; prepared T1 maps measure 0.75 or more
+_LEAST_FIT = 0.65  # to the template; 121 prepared scans measure 0.73 or more
+_MOST_SPILL = 0.022  # the share outside the template's brain: at most 0.016 in those, and about 0.03 if only resized
 _GRID = "on the MNI grid of the contract's spacing: 160 × 192 × 160 mm in RAS order, centred on (0, -17.5, 6.5) mm."
 ABOUT = {
     "preparation": (
@@ -108,5 +110,8 @@ def _checks(name: str, stacks: Stacks) -> list[KerasTensor]:
     if name != "linear":
         return [level > 0.1, level < 1.2]
     present = weighted_sums(ops.cast(cells > 0.05, "float32"), [core / core.sum()], "linear_present")[:, 0]
+    outside = resized(template.brain().astype(np.float32), core.shape) < 0.01
+    spill = weighted_sums(cells, [outside - _MOST_SPILL], "linear_spill")[:, 0]
     is_sharp = is_too_sharp_for_pet(stacks(name, 2)[..., 0], ops, kurtosis=LEAST_KURTOSIS)
-    return [level > 0.5, level < 1.2, present > LEAST_TISSUE, is_registered(cells, least=_LEAST_FIT), is_sharp]
+    fits = [spill < 0, is_registered(cells, least=_LEAST_FIT)]
+    return [level > 0.5, level < 1.2, present > LEAST_TISSUE, is_sharp, *fits]
