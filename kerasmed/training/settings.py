@@ -1,14 +1,19 @@
 """The settings that every task shares."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from tyro.conf import Suppress
 
 from kerasmed.data.columns import Columns
 from kerasmed.errors import InputError
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+R = TypeVar("R", bound="DataclassInstance")
 
 LOCAL = "a local"  # begins what stands for a path or a function in a report or a card
 
@@ -73,6 +78,11 @@ class Settings:
     @property
     def is_simulated(self) -> bool:
         return self.simulated or self.data is None
+
+    def overriding(self, recipe: R) -> R:
+        """A task's recipe, with each field that a flag of the same name has set."""
+        given = {field.name: getattr(self, field.name, None) for field in fields(recipe)}
+        return replace(recipe, **{name: value for name, value in given.items() if value is not None})
 
     def method(self) -> dict[str, Any]:
         """The settings that decide the result. They hold no path, so they can leave the machine."""

@@ -44,7 +44,7 @@ def study(task: Task) -> Run:
             del distinct[out]
     with whole.run.locked("study"):
         for position, (out, each) in enumerate(track(distinct.items(), "Experiments", len(distinct))):
-            found[out] = _run(each, estimate_for=0 if position else len(distinct))
+            found[out] = _run(each, whole, estimate_for=0 if position else len(distinct))
             _free_graphs()
         rows = [(experiment, found[each.settings.out]) for experiment, each in zip(experiments, variants, strict=True)]
         _write(whole, rows)
@@ -54,8 +54,10 @@ def study(task: Task) -> Run:
     return whole.run
 
 
-def _run(task: Task, estimate_for: int) -> Results:
+def _run(task: Task, whole: Road, estimate_for: int) -> Results | str:
     road = Road(task, deploy=False)
+    if _tested(road) != _tested(whole):
+        return "not run: other cases fail its preparation, so it would not have the same folds."
     road.run.claim(task.name, road.key, road.data_key, task.settings)
     if estimate_for and not road.is_cross_validated():
         start = time.monotonic()
@@ -66,6 +68,10 @@ def _run(task: Task, estimate_for: int) -> Results:
         say(f"Going by one fold, the study's {estimate_for} runs will take about {duration(each * estimate_for)}.")
     road.cross_validate()
     return road.evaluate()
+
+
+def _tested(road: Road) -> list[tuple[int, int]]:
+    return [(outcome.number, outcome.fold) for outcome in road.outcomes()]
 
 
 def _free_graphs() -> None:

@@ -1,6 +1,6 @@
 """The settings of amyloid PET grading."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -109,8 +109,7 @@ class BaplSettings(Settings):
     @property
     def resolved(self) -> Recipe:
         """The recipe, with the flags that override it."""
-        given = {field.name: getattr(self, field.name, None) for field in fields(Recipe)}
         base = WHOLE_BRAIN if self.whole_brain else RECIPES[self.recipe]
         if self.builder and not self.whole_brain:  # nothing in it is frozen, so there are no features to mix
             base = replace(base, fine_tune=True, mix_up="images")
-        return replace(base, **{name: value for name, value in given.items() if value is not None})  # type: ignore[arg-type]
+        return self.overriding(base)

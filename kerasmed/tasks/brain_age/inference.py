@@ -61,7 +61,10 @@ def build_inference(
     members = frozen_einsum(shares, "abc,c->ab", bins, "bins")
     answer = ops.mean(members, axis=1, keepdims=True)
     if recipe.ridge:
-        ridge = _fixed("ridge")(layers.Flatten()(stacks(settings.regional_inputs, REGION)))
+        # Summed in two steps: in one long float32 sum, the answer depends on the batch size.
+        regions = stacks(settings.regional_inputs, REGION)
+        columns = frozen_einsum(regions, "abcde,bcde->abc", np.zeros(regions.shape[1:]), "ridge_weights")
+        ridge = _fixed("ridge")(layers.Flatten()(columns))
         ridge = ops.clip(ridge, 0, 1) if settings.target == "sex" else ridge
         members, answer = ops.concatenate([members, ridge], axis=1), (answer + ridge) / 2
     if settings.target == "sex":
@@ -81,7 +84,8 @@ def build_inference(
 
 
 def set_ridge(model: keras.Model, ridge: Linear) -> None:
-    _set(model, "ridge", ridge.weights, ridge.intercept)
+    model.get_layer("ridge_weights").set_weights([ridge.weights])
+    _set(model, "ridge", np.ones(ridge.weights.shape[:2]), ridge.intercept)
 
 
 def calibrate(model: keras.Model, correction: Correction | None, spread_scale: float) -> None:

@@ -1,6 +1,6 @@
 """The settings of brain age."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -116,8 +116,7 @@ class BrainAgeSettings(Settings):
     @property
     def resolved(self) -> Recipe:
         """The recipe, with the flags that override it."""
-        given = {field.name: getattr(self, field.name, None) for field in fields(Recipe)}
-        recipe = replace(RECIPES[self.recipe], **{name: value for name, value in given.items() if value is not None})  # type: ignore[arg-type]
+        recipe = self.overriding(RECIPES[self.recipe])
         # Each halving of the voxels takes one more block, so that the last map stays 5 × 6 × 5.
         *blocks, last = recipe.widths
         count = (32 // recipe.spacing).bit_length() - 1

@@ -1,6 +1,6 @@
 """The settings of depression screening."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from kerasmed.data.cues import Cue
@@ -93,8 +93,7 @@ class DepressionSettings(Settings):
     @property
     def resolved(self) -> Recipe:
         """The recipe, with the flags that override it."""
-        given = {field.name: getattr(self, field.name, None) for field in fields(Recipe)}
-        return replace(RECIPES[self.recipe], **{name: value for name, value in given.items() if value is not None})  # type: ignore[arg-type]
+        return self.overriding(RECIPES[self.recipe])
 
 
 def require_frame_rate(fps: float | None) -> None:
