@@ -20,6 +20,8 @@ SAME_PLACE = 0.05  # of a voxel
 
 def find_images(path: Path) -> list[Source]:
     """The volumes in a file or a folder tree or, if it holds none, its pictures."""
+    if is_picture(path) and path.is_file():
+        return [replace(Source.of_file(path), id=distinct_ids([path.stem])[0])]
     files = [file for file in walk(path) if is_picture(file)] if path.is_dir() else []
     if not files:
         return find_sources(path)

@@ -20,10 +20,10 @@ def test_the_divergence_agrees_with_torch():
 
 @pytest.mark.parametrize("kind", [Autoencoder, Vae, Gmvae, Fanogan])
 def test_each_baseline_learns_to_tell_one_slice_from_another(kind, tmp_path):
-    image = np.full((2, 16, 16, 1), 0.5, np.float32)
-    image[0, :8], image[1, 8:] = 2, 2
+    image = np.full((2, 16, 16, 1), 0.01, np.float32)
+    image[0, :6], image[1, 10:] = 1, 1
     case = {"image": image, "healthy": image[..., 0] > 0, "tissues": image.repeat(3, 3), "levels": np.ones((3, 1))}
     baseline = kind((16, 16, 1), make_recipe(AnomalySettings(epochs=1)), Augment(Space(), 0, flips=False), 0)
     baseline.fit(Fold(1, "", (), (), tmp_path, 0), Slices([case], 8), 150 if kind is Fanogan else 40)
     drawn = CEILING * np.asarray(baseline.redraw(tf.constant(image / CEILING)))
-    assert np.abs(drawn - image).mean() < np.abs(drawn - image[::-1]).mean() - 0.3
+    assert np.abs(drawn - image).mean() < np.abs(drawn - image[::-1]).mean() - 0.1

@@ -93,7 +93,7 @@ def test_the_graph_scales_its_input_and_knows_what_is_not_a_prepared_scan(run, p
         "not finite": broken,
         "with its skull": image + 0.5 * (image == 0),
         "another contrast": (2 - image).clip(0.1) * (image > 0),
-        "blurred": ndimage.gaussian_filter(image, (3, 3, 3, 0)) * (image > 0),
+        "blurred": ndimage.gaussian_filter(np.where(image, image, 0.7), (3, 3, 3, 0)) * (image > 0),
     }
     said = LocalModel(run.model)({"scan": np.stack(list(forms.values()))})
     assert [name for name, valid in zip(forms, said["valid"], strict=True) if valid] == ["prepared", "in other units"]
