@@ -45,7 +45,8 @@ def coarsen(volume: Volume, spacing: float) -> Volume:
         if factor > 1:
             lines = np.moveaxis(data, axis, 0)
             end = len(lines) - len(lines) % factor
-            data = np.moveaxis(sum(lines[start:end:factor] for start in range(factor)) / np.float32(factor), 0, axis)
+            first, *others = (lines[start:end:factor] for start in range(factor))
+            data = np.moveaxis(sum(others, first) / np.float32(factor), 0, axis)
     return Volume(data, volume.affine @ from_matvec(np.diag(factors).astype(float), (factors - 1) / 2))
 
 

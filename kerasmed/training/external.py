@@ -37,7 +37,8 @@ def validate(task: Task, predictor: Predictor, model: Model, folder: Path) -> di
     outputs = Outputs(predictor.settings.out)
     for name in FILES:
         outputs.require_free(name)
-    marks, answer, owners = layout.read_seen(version), answering(predictor, model), {}
+    marks, answer = layout.read_seen(version), answering(predictor, model)
+    owners: dict[str, Case] = {}
 
     def answer_unseen(case: Case, prepared: Mapping[str, Any], outputs: Outputs) -> Mapping[str, Any]:
         if layout.fingerprint(content := str(prepared["content"])) in marks:

@@ -121,6 +121,9 @@ class Road:
         self._is_chief()  # a cluster must be joined before TensorFlow does anything else
         return self.task.trainer(self.cases)
 
+    def has_several_workers(self) -> bool:
+        return _devices().strategy().cluster_resolver is not None
+
     def _is_chief(self) -> bool:
         return _devices().is_chief()
 

@@ -26,6 +26,8 @@ def study(task: Task) -> Run:
     experiments, settings = task.experiments(), task.settings
     if not experiments or settings.fold:
         raise InputError("--study cannot go with --fold." if experiments else f"{task.name} has no study.")
+    if whole.has_several_workers():
+        raise InputError("--study runs on one machine. Start it without TF_CONFIG, and as one Slurm task.")
     whole.run.claim(task.name, whole.key, whole.data_key, settings)
 
     def variant(experiment: Experiment) -> Task:
@@ -40,7 +42,7 @@ def study(task: Task) -> Run:
             each.starting_files()
         except InputError as error:
             found[out] = f"not run: {error}"
-            say(found[out])
+            say(f"An experiment is not run: {error}")
             del distinct[out]
     with whole.run.locked("study"):
         for position, (out, each) in enumerate(track(distinct.items(), "Experiments", len(distinct))):
@@ -48,8 +50,8 @@ def study(task: Task) -> Run:
             _free_graphs()
         rows = [(experiment, found[each.settings.out]) for experiment, each in zip(experiments, variants, strict=True)]
         _write(whole, rows)
-    own = Road(variant(Experiment("", "", {})), deploy=False).travel()
-    whole.run.record_model(own.model)
+    if model := Road(variant(Experiment("", "", {})), deploy=False).travel().model:
+        whole.run.record_model(model)
     say(f"Study:  {whole.run.report}")
     return whole.run
 

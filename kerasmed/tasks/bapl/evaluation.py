@@ -68,7 +68,7 @@ def evaluate(outcomes: Sequence[Outcome], grades: Sequence[str], method: str) ->
         Section("Most confidently wrong", "" if mistakes else "No scan was graded wrongly.", pictures=mistakes),
     ]
     if outcomes[0]["features"].shape[-1] == 2:
-        first = np.flatnonzero(folds == folds.min())
+        first = np.flatnonzero(folds == folds.min()).tolist()
         plot = pet_figures.features(np.array([outcomes[index]["features"] for index in first]), truth[first], grades)
         sections.append(Section("Features", pictures=[plot]))
     learnt, warnings = diagnose(patients, truth, predicted, grades, {"SUVR": baselines["suvr"]})

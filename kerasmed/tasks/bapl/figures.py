@@ -66,7 +66,8 @@ def features(points: np.ndarray, truth: np.ndarray, grades: Sequence[str]) -> Pi
     figure = Figure(SIZE, layout="constrained")
     axes = figure.subplots()
     for index, name in enumerate(grades):
-        axes.scatter(*points[truth == index].reshape(-1, 2).T, s=8, label=f"grade {literal(name)}")
+        x, y = points[truth == index].reshape(-1, 2).T
+        axes.scatter(x, y, s=8, label=f"grade {literal(name)}")
     axes.set_aspect("equal", "datalim")
     axes.legend()
     return drawn(figure, "The first fold's held-out slices")

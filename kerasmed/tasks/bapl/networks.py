@@ -27,7 +27,7 @@ def build_cutter(settings: BaplSettings) -> keras.Model:
         halved = layers.AveragePooling3D(2)(ops.expand_dims(uptake, -1))
         return keras.Model(uptake, ops.expand_dims(halved, 1), name="cutter")
     axis = "xyz"[slices.PLANES[settings.plane][0]]
-    across, up = "xyz".replace(axis, "")
+    across, up = (name for name in "xyz" if name != axis)
 
     def cut(volume: keras.KerasTensor) -> keras.KerasTensor:
         return frozen_einsum(volume, f"bxyz,{axis}s->bs{up}{across}", slices.interpolation(settings.plane), "slices")
@@ -69,7 +69,8 @@ def _whole_brain_grader(grades: int) -> keras.Model:
         return coarsen(Volume(values.astype(np.float32), template.mni_grid().affine), 8).data
 
     grey, white = template.tissue("gm"), template.tissue("wm")
-    weights = np.array([cells(mask) ** 2 for mask in (*map(regions.masks().get, regions.READ_REGIONS), white > 0.9)])
+    masks = [regions.masks()[name] for name in regions.READ_REGIONS]
+    weights = np.array([cells(mask) ** 2 for mask in (*masks, white > 0.9)])
     weights /= weights.sum(axis=(1, 2, 3), keepdims=True)
     priors = np.stack([cells(grey), cells(white), cells(template.brain())], axis=-1)
     return build_regional_grader(weights[:-1], weights[-1], priors, grades=grades)

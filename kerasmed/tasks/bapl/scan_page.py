@@ -16,11 +16,11 @@ from kerasmed.tasks.bapl import figures, slices
 
 
 def scan_page(card: Card, prepared: Mapping[str, Any], evidence: np.ndarray, row: Mapping[str, Any]) -> str:
-    axis, places, title = 2, np.array([26, 34, 42, 50, 58]), "Axial planes"
+    axis, places, title = 2, [26, 34, 42, 50, 58], "Axial planes"
     if plane := card.details["plane"]:
         axis, title = slices.PLANES[plane][0], f"Five of the {slices.COUNT} {plane} slices"
         offsets = template.mni_grid().axes()[axis].reshape(-1, 1) - slices.positions(plane)[1::2]
-        places = np.abs(offsets).argmin(axis=0)
+        places = np.abs(offsets).argmin(axis=0).tolist()
     numbers = {f"P(grade {name})": row[f"probability_{name}"] for name in card.contract["grades"]}
     numbers |= {"SUVR": row["suvr"]} | {name: row[f"suvr_{name}"] for name in READ_REGIONS}
     cells = {name: f"{value:.2f}" for name, value in numbers.items()}
