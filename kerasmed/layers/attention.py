@@ -1,7 +1,5 @@
 """Softmax attention that never holds the whole matrix of scores."""
 
-from contextlib import nullcontext
-
 import keras
 from keras import KerasTensor, ops
 
@@ -32,10 +30,11 @@ def attend_in_chunks(
         some = query[:, :, start : start + size]
         if chunks:  # makes each chunk wait for the last, or a machine with many cores would start them all
             some = some + 0 * chunks[-1][:, :, :1]
-        # A nested model frees its scores when it returns; the outer one keeps every tensor until the end.
-        inputs = [keras.Input(tensor.shape[1:], dtype=tensor.dtype) for tensor in (some, key, value)]
-        output = attend(*inputs)
-        with keras.RematScope() if recompute else nullcontext():
-            chunk = keras.Model(inputs, output, name=f"{name}_chunk{len(chunks)}")
+        if recompute:  # not `RematScope`, which fails in a graph once the model is called with `training`
+            shape = (*some.shape[1:3], value.shape[3])
+            chunk = keras.layers.Lambda(lambda tensors: keras.remat(attend)(*tensors), shape)
+        else:  # a nested model frees its scores when it returns; the outer one keeps every tensor until the end
+            inputs = [keras.Input(tensor.shape[1:], dtype=tensor.dtype) for tensor in (some, key, value)]
+            chunk = keras.Model(inputs, attend(*inputs), name=f"{name}_chunk{len(chunks)}")
         chunks.append(chunk([some, key, value]))
     return ops.concatenate(chunks, axis=2)

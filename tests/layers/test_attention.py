@@ -30,7 +30,8 @@ def test_chunks_equal_plain_attention_in_outputs_and_gradients(recompute):
             loss = tf.reduce_sum(tf.sin(output))
         return output, *tape.gradient(loss, tensors)
 
-    ours = tf.function(outputs_and_gradients, autograph=False)(chunked(recompute))
+    model = chunked(recompute)
+    ours = tf.function(outputs_and_gradients, autograph=False)(lambda inputs: model(inputs, training=True))
     for found, expected in zip(ours, outputs_and_gradients(keras_attention), strict=True):
         np.testing.assert_allclose(found, expected, atol=1e-5)
 
