@@ -4,6 +4,7 @@ import keras
 from keras import KerasTensor, ops
 
 MOST_SCORES = 2**21  # for one image at a time: 8 MB
+MOST_CHUNKS = 16  # each is part of the graph, and hundreds take longer to trace than to run
 
 
 def attend(query: KerasTensor, key: KerasTensor, value: KerasTensor) -> KerasTensor:
@@ -22,7 +23,7 @@ def attend_in_chunks(
 ) -> KerasTensor:
     """The same as `attend`, a few queries at a time. With `recompute`, training does not keep the scores either."""
     _, heads, positions, _ = query.shape
-    size = max(1, most_scores // (heads * key.shape[2]))
+    size = max(-(-positions // MOST_CHUNKS), most_scores // (heads * key.shape[2]))
     if size >= positions:
         return attend(query, key, value)
     chunks: list[KerasTensor] = []

@@ -14,6 +14,8 @@ from kerasmed.data.sources import find_sources
 from kerasmed.data.volume import Volume
 from kerasmed.imaging import regions
 from kerasmed.imaging.geometry import canonical
+from kerasmed.imaging.quality import orientation_problem
+from kerasmed.imaging.registration import Registration
 from kerasmed.simulation.amyloid import simulate_scan
 from kerasmed.tasks.bapl.preparation import PetPreparation, prepare_pet
 
@@ -63,4 +65,7 @@ def test_a_scan_turned_by_20_degrees_moved_by_40_mm_and_resampled_keeps_its_suvr
 
 
 def test_an_upside_down_header_fails_and_is_not_graded(scan):
-    assert "upside down" in prepare_pet(Volume(scan.data[:, :, ::-1], scan.affine))["problem"]
+    turned = Volume(scan.data[:, :, ::-1], scan.affine)
+    prepared = prepare_pet(turned)
+    assert prepared["problem"] and not prepared["volume"].any()
+    assert "upside down" in orientation_problem(turned, Registration(np.eye(4), prepared["quality"], 1))
