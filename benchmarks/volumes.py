@@ -48,7 +48,7 @@ def torchio(path: Path) -> Callable[[], np.ndarray]:
 
 
 def main() -> None:
-    for label, pattern in {"2 mm head": "ixi/t1/*.nii.gz", "1 mm brain": "ms/**/*[Ff][Ll][Aa][Ii][Rr]*.nii.gz"}.items():
+    for label, pattern in {"2 mm head": "ixi/t1/*.nii.gz", "1 mm brain": "ms/flair/*.nii.gz"}.items():
         path = min(REAL_DATA.glob(pattern))
         contestants = {"ours": ours, "MONAI": monai, "TorchIO": torchio}
         race(
