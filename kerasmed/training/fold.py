@@ -1,12 +1,10 @@
 """One fold's cases, and the training loop that every network goes through."""
 
-import json
 import math
-import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -14,38 +12,14 @@ import numpy as np
 import tensorflow as tf
 
 from kerasmed.errors import InputError
-from kerasmed.files import naming_a_full_disk, whole, write_json
+from kerasmed.files import naming_a_full_disk, write_json
 from kerasmed.pipelines.feed import Batches
-from kerasmed.progress import say, track
+from kerasmed.progress import track
 from kerasmed.training import devices
 from kerasmed.training.cache import Prepared
+from kerasmed.training.checkpoint import Checkpoint
 from kerasmed.training.learner import Learner
 from kerasmed.training.schedules import Schedule
-
-
-@dataclass
-class _Checkpoint:
-    history: list[dict[str, float]] = field(default_factory=list)
-    latest: list[np.ndarray] = field(default_factory=list)
-    best: list[np.ndarray] = field(default_factory=list)
-
-    @classmethod
-    def read(cls, path: Path) -> "_Checkpoint":
-        try:
-            with np.load(path) as saved:
-                latest, best = ([saved[key] for key in saved if key.startswith(part)] for part in ("latest", "best"))
-                return cls(json.loads(str(saved["history"])), latest, best)
-        except FileNotFoundError:
-            return cls()
-        except (zipfile.BadZipFile, OSError, ValueError, EOFError, KeyError):
-            say(f"{path} is damaged, so this network starts again.")
-            return cls()
-
-    def write(self, path: Path) -> None:
-        arrays = {f"latest{index}": value for index, value in enumerate(self.latest)}
-        arrays |= {f"best{index}": value for index, value in enumerate(self.best)}
-        with whole(path) as draft:
-            np.savez(draft, allow_pickle=False, history=json.dumps(self.history), **arrays)
 
 
 @dataclass(frozen=True)
@@ -85,7 +59,7 @@ class Fold:
             name: tells this network from the fold's others, in file names and learning curves.
         """
         path = self.folder / f"{name}.npz"
-        state = _Checkpoint.read(path)
+        state = Checkpoint.read(path)
         learner.reset()
         if weights is not None:
             learner.network.set_weights(weights)
@@ -109,7 +83,7 @@ class Fold:
                     state.best = model_values
             state.history.append(logs)
             if epoch == epochs - 1:
-                state = _Checkpoint(state.history, latest=state.best or model_values)
+                state = Checkpoint(state.history, latest=state.best or model_values)
                 learner.restore(state.latest)
             if devices.is_chief():
                 state.write(path)

@@ -93,7 +93,8 @@ def test_a_second_process_on_one_folder_is_turned_away(train):
         train(out="run")
 
 
-def test_a_full_disk_and_damaged_files_lose_nothing(train, monkeypatch):
+def test_a_full_disk_and_damaged_files_lose_nothing(train, monkeypatch, tmp_path):
+    monkeypatch.setenv("KERASMED_CACHE", str(tmp_path / "cache"))
     train(out="alone")
     save, calls = np.savez, []
 
@@ -107,10 +108,27 @@ def test_a_full_disk_and_damaged_files_lose_nothing(train, monkeypatch):
         patch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=0))
         train(out="run")
     for file in (*cache_folder().glob("prepared/*/volume.npy"), Path("run/folds/2/network.npz")):
-        if file.stat().st_size < 10_000:  # this task's, and no other test's
-            file.write_bytes(file.read_bytes()[:-4] + b"oops")
+        file.write_bytes(file.read_bytes()[:-4] + b"oops")
     train(out="run")
     assert predictions("run") == predictions("alone")
+
+
+def test_a_checkpoint_that_cannot_be_read_for_a_moment_is_kept(train, monkeypatch):
+    train(out="run", fold=1)
+    shutil.rmtree("run/folds/1/outcomes")
+    checkpoint, read = Path("run/folds/1/network.npz"), Path.read_bytes
+    written = checkpoint.stat().st_mtime_ns
+
+    def failing(path):
+        if path == checkpoint:
+            raise OSError(errno.EIO, "Input/output error")
+        return read(path)
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="Input/output"):
+        patch.setattr(Path, "read_bytes", failing)
+        train(out="run", fold=1)
+    train(out="run", fold=1)
+    assert checkpoint.stat().st_mtime_ns == written
 
 
 def test_a_diverging_loss_is_named_and_exports_nothing(train, monkeypatch):
