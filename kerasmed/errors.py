@@ -1,6 +1,8 @@
 """Errors that are shown to the user as a message, without a traceback."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 
 
 class InputError(Exception):
@@ -13,3 +15,15 @@ def raise_problems(problems: Sequence[str]) -> None:
         raise InputError(problems[0])
     if problems:
         raise InputError("\n  ".join([f"{len(problems)} problems:", *problems]))
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Turn whatever a parser raises on a damaged file into a message that names the file."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        reason = (getattr(error, "strerror", None) or str(error) or type(error).__name__).splitlines()[0]
+        raise InputError(f"{path}: cannot be read ({reason.rstrip('.:')}). Copy or export it again.") from error

@@ -44,6 +44,11 @@ class Case:
     label: str | float | None = None
     traits: Mapping[str, str] = field(default_factory=dict)  # "site", "sex", "split", where known
 
+    @classmethod
+    def of(cls, source: Source) -> "Case":
+        """A scan of which nothing more is known."""
+        return cls(source.id, source.id, (source,))
+
     @property
     def source(self) -> Source:
         return self.sources[0]

@@ -11,7 +11,8 @@ from kerasmed.data.cases import Case, Cohort, Source
 from kerasmed.data.columns import Columns
 from kerasmed.data.labels import parse_sex
 from kerasmed.data.matching import Scans, bids_entity
-from kerasmed.data.sources import distinct_ids, find_sources, fold
+from kerasmed.data.names import distinct_ids, fold
+from kerasmed.data.sources import find_sources
 from kerasmed.data.tables import Role, Row, Table, read_table
 from kerasmed.errors import InputError
 
@@ -39,15 +40,14 @@ def read_cohort(
     columns: Columns,
     encoding: str = "utf-8",
     find: Callable[[Path], list[Source]] | None = None,
+    lists_all: bool = True,
 ) -> Cohort:
     """Read a labelled cohort. Faults in rows are collected in `problems`, so that one run names them all.
 
-    `find` gives the sources in a file or a folder, where they are not scans.
+    `find` gives the sources in a file or a folder, where they are not scans. Unless the table `lists_all` that
+    `data` should hold, a file with no row is not remarked on.
     """
-    roles = {name: Role(names, getattr(columns, name)) for name, names in HEADINGS.items()}
-    sheet = read_table(table, roles | {"label": Role(label_names, columns.label, required=True)}, encoding=encoding)
-    if not {"patient", "scan", "path"} & sheet.columns.keys():
-        raise InputError(f"{table}: no column names the patients or the scans. Name one with --columns.patient.")
+    sheet = read_sheet(table, HEADINGS, columns, encoding, label=Role(label_names, columns.label, required=True))
     scans = Scans(data, sheet, modality, find or partial(find_sources, modality=modality))
     cohort = Cohort([], list(sheet.problems))
     rows_of: dict[Path, list[tuple[Row, Case]]] = defaultdict(list)
@@ -74,11 +74,25 @@ def read_cohort(
     cohort.notes += sorted({case.source.note for case in cohort.cases} - {""})
     if "patient" not in sheet.columns:
         cohort.notes.append("The table has no patient column: add one if any patient has several scans.")
-    if left := [str(source.path) for source in scans.all if source.files[0].resolve() not in scans.claimed]:
-        cohort.notes.append(f"Scans with no row in {table.name}, left out ({len(left)}): {', '.join(left)}.")
+    if lists_all:
+        left = [str(source.path) for source in scans.all if source.files[0].resolve() not in scans.claimed]
+        cohort.notes += left_out_note(table, left)
     _join_patients(cohort, scans.placeholders)
     cohort.cases = _in_order(one_spelling(cohort.cases))
     return cohort
+
+
+def read_sheet(table: Path, wanted: Iterable[str], columns: Columns, encoding: str, **others: Role) -> Table:
+    """The `wanted` columns of `HEADINGS`, of which one must say whose each row is."""
+    roles = {name: Role(HEADINGS[name], getattr(columns, name)) for name in wanted}
+    sheet = read_table(table, roles | others, encoding=encoding)
+    if not {"patient", "scan", "path"} & sheet.columns.keys():
+        raise InputError(f"{table}: no column names the patients or the scans. Name one with --columns.patient.")
+    return sheet
+
+
+def left_out_note(table: Path, scans: Sequence[str]) -> list[str]:
+    return [f"Scans with no row in {table.name}, left out ({len(scans)}): {', '.join(scans)}."] if scans else []
 
 
 def _traits(row: Row, source: Source) -> dict[str, str]:
@@ -138,17 +152,15 @@ def _in_order(cases: list[Case]) -> list[Case]:
     """Sort the cases, and name each after its patient, and after its scan too where the patient has several."""
     cases = sorted(cases, key=lambda case: (case.patient, case.source.path))
     counts = Counter(case.patient for case in cases)
-    names = [
-        case.patient
-        if counts[case.patient] == 1
-        else case.id
-        if case.patient in case.id
-        else f"{case.patient}_{case.id}"
-        for case in cases
-    ]
+
+    def name(case: Case) -> str:
+        if counts[case.patient] == 1:
+            return case.patient
+        return case.id if case.patient in case.id else f"{case.patient}_{case.id}"
+
     return [
         replace(case, id=id, sources=(replace(case.source, id=id),))
-        for case, id in zip(cases, distinct_ids(names), strict=True)
+        for case, id in zip(cases, distinct_ids(list(map(name, cases))), strict=True)
     ]
 
 

@@ -7,11 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from kerasmed.data.cases import Case, Cohort, Source
-from kerasmed.data.cohort import HEADINGS, one_spelling
+from kerasmed.data.cohort import left_out_note, one_spelling, read_sheet
 from kerasmed.data.columns import Columns
+from kerasmed.data.names import distinct_ids, fold, names_by_last_part
 from kerasmed.data.pairs import IMAGE_FOLDERS, MASK_FOLDERS, name_patients
-from kerasmed.data.sources import distinct_ids, find_sources, fold, name_parts
-from kerasmed.data.tables import Role, read_table
+from kerasmed.data.sources import find_sources, name_parts
 from kerasmed.errors import InputError
 
 CONTRASTS = ("t1", "t1w", "t1ce", "t1c", "t2", "t2w", "flair", "pd", "pdw")
@@ -48,13 +48,14 @@ def find_scans(
     words = _chosen(words, found, data)
     cohort = Cohort([])
     keys = sorted({key for word in words for key in found[word]})
-    for key, id in zip(keys, distinct_ids([_id(key, keys, found, words) for key in keys]), strict=True):
+    paths = [key or (next(found[word][key][0].id for word in words if key in found[word]),) for key in keys]
+    for key, id in zip(keys, distinct_ids(names_by_last_part(paths)), strict=True):
         groups, own_masks = [found[word].get(key, []) for word in words], lesions.pop(key, [])
         first = next(group for group in groups if group)[0]
         own_maps = next((maps[group[0]] for group in groups if group and group[0] in maps), ())
         if rivals := next((group for group in (*groups, own_masks) if len(group) > 1), None):
-            paths = " and ".join(str(source.path) for source in rivals)
-            cohort.problems.append(f"{paths}: these have the same name and role. Keep one.")
+            files = " and ".join(str(source.path) for source in rivals)
+            cohort.problems.append(f"{files}: these have the same name and role. Keep one.")
         elif missing := [word for word, group in zip(words, groups, strict=True) if not group]:
             cohort.problems.append(
                 f"{first.path}: no {' or '.join(missing)} scan has its name. Add it, or remove this."
@@ -82,10 +83,7 @@ def without_companions(sources: Sequence[Source], root: Path, contrasts: Sequenc
 
 def with_table(cohort: Cohort, table: Path, columns: Columns, encoding: str = "utf-8") -> Cohort:
     """Keep the cases that the table lists, under its patients and sites. A row names a case by file, or else by id."""
-    roles = {name: Role(HEADINGS[name], getattr(columns, name)) for name in ("patient", "path", "site")}
-    sheet = read_table(table, roles, encoding=encoding)
-    if not {"patient", "path"} & sheet.columns.keys():
-        raise InputError(f"{table}: no column names the patients or the scans. Name one with --columns.patient.")
+    sheet = read_sheet(table, ("patient", "path", "site"), columns, encoding)
     known = defaultdict(set)
     for index, case in enumerate(cohort.cases):
         names = [case.id, case.patient]
@@ -111,8 +109,7 @@ def with_table(cohort: Cohort, table: Path, columns: Columns, encoding: str = "u
             if listed.setdefault(index, case) != case:
                 problems.append(f"{sheet.where(row)}: an earlier row gives this scan another patient or site.")
     left = [case.id for index, case in enumerate(cohort.cases) if index not in listed]
-    notes = [f"Scans with no row in {table.name}, left out ({len(left)}): {', '.join(left)}."] if left else []
-    return Cohort(one_spelling([listed[index] for index in sorted(listed)]), problems, notes)
+    return Cohort(one_spelling([listed[index] for index in sorted(listed)]), problems, left_out_note(table, left))
 
 
 def _describe(source: Source, root: Path, contrasts: Sequence[str]) -> tuple[Key, list[str]]:
@@ -140,12 +137,6 @@ def _chosen(words: list[str], found: dict[str, dict[Key, list[Source]]], data: P
     if not words and len(found) > 1:
         raise InputError(f"{data} holds several kinds of scan ({named}). Name those to use with --contrasts.")
     return words or list(found)
-
-
-def _id(key: Key, keys: Sequence[Key], found: dict[str, dict[Key, list[Source]]], words: Sequence[str]) -> str:
-    if not key:
-        return next(found[word][key][0].id for word in words if key in found[word])
-    return key[-1] if sum(other[-1:] == key[-1:] for other in keys) == 1 else "_".join(key)
 
 
 def _without_maps(

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from kerasmed.data.volumes import naming
-from kerasmed.errors import InputError
+from kerasmed.errors import InputError, naming
 from kerasmed.files import read_json
 
 FILE_NAME = "dataset.json"

@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from kerasmed.data.cases import Source
+from kerasmed.data.names import distinct_ids
 from kerasmed.data.pictures import is_picture, picture_shape, read_picture
-from kerasmed.data.sources import distinct_ids, find_sources, walk
+from kerasmed.data.sources import find_sources, walk
 from kerasmed.data.volume import Volume
 from kerasmed.data.volumes import read_header, read_volume
 from kerasmed.errors import InputError

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from kerasmed.data.cases import Source
 from kerasmed.data.labels import date_readings
-from kerasmed.data.sources import fold, name_parts, usable
+from kerasmed.data.names import fold
+from kerasmed.data.sources import name_parts, usable
 from kerasmed.data.tables import Row, Table
 from kerasmed.errors import InputError
 

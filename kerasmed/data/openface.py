@@ -10,8 +10,7 @@ import pandas as pd
 from kerasmed.data.cases import Source
 from kerasmed.data.cues import CHANNELS, Channels, cues_among, standard_name
 from kerasmed.data.recordings import daic_cue, is_hog
-from kerasmed.data.volumes import naming
-from kerasmed.errors import InputError
+from kerasmed.errors import InputError, naming
 
 MAX_BYTES = 4 * 2**30
 MAX_FRAMES = 250_000

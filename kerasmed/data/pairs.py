@@ -12,8 +12,9 @@ from kerasmed.data.cohort import read_cohort
 from kerasmed.data.columns import Columns
 from kerasmed.data.images import find_images
 from kerasmed.data.matching import PLACEHOLDER
+from kerasmed.data.names import distinct_ids, fold
 from kerasmed.data.pictures import is_picture
-from kerasmed.data.sources import distinct_ids, fold, name_parts
+from kerasmed.data.sources import name_parts
 from kerasmed.errors import InputError
 
 TABLE = "cases.csv"
@@ -77,7 +78,14 @@ def _from_table(folder: Path, table: Path, columns: Columns, encoding: str) -> C
         raise ValueError(f'there is no mask "{cell}" in {folder}. Correct the path, or remove the row.')
 
     cohort = read_cohort(
-        folder, table, label_names=MASK_HEADINGS, parse_label=locate, modality=None, columns=columns, encoding=encoding
+        folder,
+        table,
+        label_names=MASK_HEADINGS,
+        parse_label=locate,
+        modality=None,
+        columns=columns,
+        encoding=encoding,
+        lists_all=False,  # no mask has a row of its own
     )
     rows, cohort.cases = cohort.cases, []
     for case in rows:
@@ -85,8 +93,6 @@ def _from_table(folder: Path, table: Path, columns: Columns, encoding: str) -> C
             cohort.cases.append(replace(case, mask=_only_image(Path(str(case.label))), label=None))
         except InputError as error:
             cohort.problems.append(str(error))
-    # No mask has a row of its own, so that note would list them all.
-    cohort.notes = [note for note in cohort.notes if not note.startswith("Scans with no row")]
     return cohort
 
 

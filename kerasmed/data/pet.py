@@ -10,8 +10,8 @@ import numpy as np
 from kerasmed.data import dicom
 from kerasmed.data.cases import Source
 from kerasmed.data.volume import Volume
-from kerasmed.data.volumes import Header, naming, read_header, read_volume, suffix_of
-from kerasmed.errors import InputError
+from kerasmed.data.volumes import Header, read_header, read_volume, suffix_of
+from kerasmed.errors import InputError, naming
 
 
 class Tracer(NamedTuple):

@@ -5,8 +5,7 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
-from kerasmed.data.volumes import naming
-from kerasmed.errors import InputError
+from kerasmed.errors import InputError, naming
 from kerasmed.files import whole
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")

@@ -8,7 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from kerasmed.data.cases import Source
-from kerasmed.data.sources import distinct_ids, walk
+from kerasmed.data.names import distinct_ids
+from kerasmed.data.sources import walk
 from kerasmed.errors import InputError
 
 _DAIC_FILE = re.compile(r"(.+)_CLNF_(features|features3D|pose|gaze|AUs|hog)\.(txt|csv|bin)")

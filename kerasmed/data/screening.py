@@ -3,15 +3,16 @@
 import re
 from collections.abc import Collection
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from kerasmed.data.cases import Cohort
 from kerasmed.data.cohort import HEADINGS, UNKNOWN, read_cohort
 from kerasmed.data.columns import Columns
 from kerasmed.data.labels import parse_number
+from kerasmed.data.names import fold
 from kerasmed.data.recordings import find_recordings
-from kerasmed.data.sources import fold, walk
+from kerasmed.data.sources import walk
 from kerasmed.data.tables import Role, Table, read_table
 from kerasmed.errors import InputError
 
@@ -40,7 +41,7 @@ def read_screening(
     encoding: str = "utf-8",
 ) -> Cohort:
     """Without `labels`, the split tables under `data` are read, and each case gets a "split" trait."""
-    find = partial(find_recordings, cues=cues)
+    find = cache(partial(find_recordings, cues=cues))
 
     def read(table: Path) -> Cohort:
         sheet = _label_columns(table, columns, cut_off, encoding)
@@ -59,13 +60,14 @@ def read_screening(
             columns=replace(columns, label=sheet.columns[role]),
             encoding=encoding,
             find=find,
+            lists_all=bool(labels),
         )
         cohort.notes += _contradictions(sheet, least)
         return cohort
 
     if labels:
         return read(labels)
-    find(data)
+    recordings = [source.path for source in find(data)]
     files = {file.name: file for file in walk(data if data.is_dir() else data.parent)}
     parts = {split: read(files[name]) for split, name in SPLIT_TABLES.items() if name in files}
     if not parts:
@@ -73,7 +75,7 @@ def read_screening(
             "--data needs --labels, a table with a participant and a label or PHQ-8 score in each row, "
             f"unless it holds DAIC-WOZ's {SPLIT_TABLES['train']}."
         )
-    return _joined(parts, [source.path for source in find(data)])
+    return _joined(parts, recordings)
 
 
 def _label_columns(table: Path, columns: Columns, cut_off: float | None, encoding: str) -> Table:
@@ -127,10 +129,11 @@ def _contradictions(sheet: Table, least: float) -> list[str]:
 
 
 def _joined(parts: dict[str, Cohort], recordings: list[Path]) -> Cohort:
-    cohort, split_of = Cohort([]), {}  # type: ignore[var-annotated]
+    cohort = Cohort([])
+    split_of: dict[str, str] = {}
     for split, part in parts.items():
         cohort.problems += part.problems
-        cohort.notes += [note for note in part.notes if not note.startswith("Scans with no row")]
+        cohort.notes += part.notes
         for case in part.cases:
             if split_of.setdefault(case.patient, split) != split:
                 tables = " and ".join(SPLIT_TABLES[each] for each in (split_of[case.patient], split))

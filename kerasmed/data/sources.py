@@ -1,8 +1,7 @@
-"""Finding the scans in a folder tree, and naming them."""
+"""Finding the scans in a folder tree."""
 
 import os
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -11,8 +10,10 @@ from pathlib import Path
 
 from kerasmed.data import dicom, pet
 from kerasmed.data.cases import Origin, Source
-from kerasmed.data.volumes import naming, read_header, source_at, suffix_of
-from kerasmed.errors import InputError
+from kerasmed.data.dicom_series import find_series
+from kerasmed.data.names import distinct_ids, names_by_last_part
+from kerasmed.data.volumes import read_header, source_at, suffix_of
+from kerasmed.errors import InputError, naming
 
 SYSTEM_FOLDERS = ("__MACOSX", "lost+found", "$RECYCLE.BIN", "System Volume Information")
 BIDS_ROOT = "dataset_description.json"
@@ -23,7 +24,6 @@ BIDS_MODALITIES = {
     "MR": "T1w|T2w|FLAIR|PDw|T2starw|UNIT1",
     "functional or diffusion MR": r"bold|sbref|dwi|asl|m0scan|epi|phasediff|magnitude\d?|fieldmap",
 }
-MAX_ID_BYTES = 120
 
 
 def find_sources(path: Path, *, modality: str | None = None) -> list[Source]:
@@ -62,25 +62,6 @@ def usable(sources: Sequence[Source], modality: str | None) -> list[Source]:
     return [replace(source, note=f"{source.path} was chosen over {others}.") for source in kept]
 
 
-def distinct_ids(names: Sequence[str]) -> list[str]:
-    """Make names safe as file names, and distinct even where letter case is ignored."""
-    safe = [_safe(name) for name in names]
-    reserved, taken, ids = {fold(name) for name in safe}, set(), []
-    for name in safe:
-        candidate, number = name, 1
-        while fold(candidate) in taken or (number > 1 and fold(candidate) in reserved):
-            number += 1
-            candidate = f"{name}-{number}"
-        taken.add(fold(candidate))
-        ids.append(candidate)
-    return ids
-
-
-def fold(name: str) -> str:
-    """A name as file systems compare it: macOS spells Korean in parts, and two of three ignore case."""
-    return unicodedata.normalize("NFC", name).casefold()
-
-
 def name_parts(source: Source, root: Path) -> tuple[str, ...]:
     """The folders between `root` and a scan, then its own name without the ending."""
     parts = source.path.relative_to(root).parts or (root.absolute().name,)
@@ -115,7 +96,7 @@ def _sources_under(root: Path) -> list[Source]:
         else:
             others.append(file)
     sources = list(volumes.values())
-    series = dicom.find_series(others)
+    series = find_series(others)
     folders = [Path(os.path.commonpath({file.parent for file in files})) for files in series]
     sharing = Counter(folders)
     for files, folder in zip(series, folders, strict=True):
@@ -172,13 +153,5 @@ def _unsuitable(source: Source, modality: str | None) -> str | None:
 
 def _named(sources: list[Source], root: Path) -> list[Source]:
     """Name each scan after its file or folder, with the folders above it where two share a name."""
-    parts = [name_parts(source, root) for source in sources]
-    counts = Counter(fold(names[-1]) for names in parts)
-    ids = distinct_ids([names[-1] if counts[fold(names[-1])] == 1 else "_".join(names) for names in parts])
+    ids = distinct_ids(names_by_last_part([name_parts(source, root) for source in sources]))
     return [replace(source, id=id) for source, id in zip(sources, ids, strict=True)]
-
-
-def _safe(name: str) -> str:
-    name = re.sub(r'[<>:"/\\|?*\x00-\x1f\ud800-\udfff]', "_", unicodedata.normalize("NFC", name))
-    name = name.encode()[-MAX_ID_BYTES:].decode(errors="ignore").strip(". ") or "_"
-    return f"_{name}" if re.fullmatch(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\..*)?", name) else name

@@ -2,8 +2,8 @@
 
 import math
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -16,8 +16,9 @@ from nibabel.openers import ImageOpener
 
 from kerasmed.data import dicom
 from kerasmed.data.cases import Source
+from kerasmed.data.dicom_series import Stack, find_series, stack_series
 from kerasmed.data.volume import Volume
-from kerasmed.errors import InputError
+from kerasmed.errors import InputError, naming
 from kerasmed.files import whole
 
 SUFFIXES = (".nii", ".nii.gz", ".hdr", ".hdr.gz", ".img", ".img.gz", ".mgz", ".mgh", ".nrrd", ".nhdr")
@@ -34,7 +35,7 @@ class Header:
     affine: np.ndarray
     load: Callable[[], np.ndarray]
     nifti: nib.Nifti1Header | None = None
-    stack: dicom.Stack | None = None
+    stack: Stack | None = None
 
 
 def read_volume(source: Source | Path) -> Volume:
@@ -43,20 +44,16 @@ def read_volume(source: Source | Path) -> Volume:
     header = read_header(source)
     with naming(source.path):
         data = header.load().reshape(header.shape)
-        data = data if np.isfinite(data).all() else np.nan_to_num(data, posinf=0, neginf=0)
+        data = data if np.isfinite([data.min(), data.max()]).all() else np.nan_to_num(data, posinf=0, neginf=0)
     return Volume(data if header.shape[3] > 1 else data[..., 0], header.affine)
 
 
-def check_header(source: Source) -> None:
-    """Raise InputError unless the headers describe a complete volume within the limits."""
-    read_header(source)
-
-
 def read_header(source: Source) -> Header:
+    """Raises InputError unless the headers describe a complete volume within the limits."""
     path = source.path
     with naming(path):
         if not suffix_of(path):
-            stack = dicom.stack(source.files, path)
+            stack = stack_series(source.files, path)
             header = Header(stack.shape, stack.affine, stack.read, stack=stack)
         else:
             header = _nrrd_header(path) if suffix_of(path) in (".nrrd", ".nhdr") else _nibabel_header(path)
@@ -124,25 +121,13 @@ def source_at(path: Path) -> Source:
         folder = path if path.is_dir() else path.parent
         files = sorted(file for file in folder.iterdir() if not file.name.startswith(".") and file.is_file())
         wanted = path.is_dir() or dicom.is_dicom(path)
-        found = [series for series in dicom.find_series(files if wanted else []) if path in (folder, *series)]
+        found = [series for series in find_series(files if wanted else []) if path in (folder, *series)]
     if not found:
         raise InputError(f"{path}: not a NIfTI, Analyze, MGZ or NRRD file, or a DICOM series.")
     if len(found) > 1:
         firsts = ", ".join(series[0].name for series in found)
         raise InputError(f"{path}: holds {len(found)} DICOM series. Name a file of the one to use: {firsts}.")
     return Source(Source.of_file(path).id, path, found[0])
-
-
-@contextmanager
-def naming(path: Path) -> Iterator[None]:
-    """Turn whatever a parser raises on a damaged file into a message that names the file."""
-    try:
-        yield
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:
-        reason = (getattr(error, "strerror", None) or str(error) or type(error).__name__).splitlines()[0]
-        raise InputError(f"{path}: cannot be read ({reason.rstrip('.:')}). Copy or export it again.") from error
 
 
 def _check_size(path: Path, shape: tuple[int, ...]) -> None:

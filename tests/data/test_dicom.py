@@ -9,7 +9,7 @@ import pydicom
 import pytest
 
 from kerasmed.data.sources import find_sources
-from kerasmed.data.volumes import check_header, read_volume
+from kerasmed.data.volumes import read_header, read_volume
 from kerasmed.errors import InputError
 
 DATA = np.random.default_rng(0).uniform(1, 2, (32, 36, 5))
@@ -24,7 +24,7 @@ def assert_same_in_world_space(volume, path):
 
 def check(folder):
     (source,) = find_sources(folder)
-    check_header(source)
+    read_header(source)
 
 
 @pytest.mark.parametrize("name", ["pet-dicom-slopes/image.nii.gz", "multiframe-dicom/expected.nii"])

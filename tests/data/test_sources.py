@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from kerasmed.data.names import distinct_ids
 from kerasmed.data.pet import tracer_of
-from kerasmed.data.sources import distinct_ids, find_sources
-from kerasmed.data.volumes import check_header
+from kerasmed.data.sources import find_sources
+from kerasmed.data.volumes import read_header
 from kerasmed.errors import InputError
 
 
@@ -46,7 +47,7 @@ def test_a_damaged_file_is_found_and_then_fails_by_name(tmp_path, name):
     for path in (tmp_path, tmp_path / name):
         (source,) = find_sources(path, modality="PT")
         with pytest.raises(InputError, match=name):
-            check_header(source)
+            read_header(source)
 
 
 def test_pet_is_picked_from_beside_its_ct_and_uncorrected_twin(tmp_path, write_dicom):

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from kerasmed.data.volumes import check_header, read_volume, source_at, write_volume
+from kerasmed.data.volumes import read_header, read_volume, source_at, write_volume
 from kerasmed.errors import InputError
 
 DATA = np.random.default_rng(0).uniform(1, 2, (4, 5, 6)).astype(np.float32)
@@ -157,7 +157,7 @@ def test_a_file_cut_short_fails_by_name(tmp_path, kind, kept):
     path = save(nib.Nifti1Image(np.random.default_rng(0).random((16, 16, 16)), np.eye(4)), kind, tmp_path, None)
     path.write_bytes(path.read_bytes()[: int(path.stat().st_size * kept)])
     with pytest.raises(InputError, match=path.name):
-        (read_volume if kind == "nrrd" else check_header)(source_at(path))
+        (read_volume if kind == "nrrd" else read_header)(source_at(path))
 
 
 def test_a_flipped_bit_in_a_compressed_file_is_not_read_as_a_voxel(tmp_path):
@@ -192,7 +192,7 @@ def test_an_impossible_header_is_refused(tmp_path, write_nifti, field, value, me
         file.seek(0)
         file.write(header.binaryblock)
     with pytest.raises(InputError, match=message):
-        check_header(source_at(path))
+        read_header(source_at(path))
 
 
 @pytest.mark.parametrize("name", ["absent.nii", "absent", "notes.txt", "."])

@@ -1,0 +1,106 @@
+"""Sorting DICOM files into series, and stacking a series' planes into a volume."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+
+from kerasmed.data.dicom import Plane, header, read_dataset, scan_file
+from kerasmed.errors import InputError
+
+LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
+
+
+@dataclass(frozen=True)
+class Stack:
+    """A complete series: `frames[t][z]` is a plane."""
+
+    frames: list[list[Plane]] = field(repr=False)
+    affine: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (*self.frames[0][0].shape, len(self.frames[0]), len(self.frames))
+
+    def read(self) -> np.ndarray:
+        data = np.empty(self.shape, np.float32, order="F")
+        places = sorted(
+            (plane.file, plane.number, z, t) for t, f in enumerate(self.frames) for z, plane in enumerate(f)
+        )
+        for file, planes in groupby(places, key=lambda place: place[0]):
+            # MONOCHROME1 only says how to display the values, so they are not inverted.
+            pixels = read_dataset(file).pixel_array.reshape(-1, self.shape[1], self.shape[0])
+            for _, number, z, t in planes:
+                plane = self.frames[t][z]
+                data[:, :, z, t] = pixels[number].T * plane.slope + plane.intercept
+        return data
+
+
+def find_series(paths: Iterable[Path]) -> list[tuple[Path, ...]]:
+    """Sort files into series, leaving out all that is no slice: other files, reports, screen captures."""
+    found: dict[str, dict[Path, list[Path]]] = defaultdict(lambda: defaultdict(list))
+    files = {path: scan_file(path) for path in paths}
+    for path, file in files.items():
+        if file.planes or file.damage:
+            found[file.series][path.parent].append(path)
+    strays = found.pop("", {})
+    series = []
+    for folders in found.values():
+        parts = list(folders.values())
+        planes = [(plane.position, plane.time) for part in parts for path in part for plane in files[path].planes]
+        # Folders that repeat each other's planes are copies; otherwise one series was spread over them.
+        series += [[path for part in parts for path in part]] if len(set(planes)) == len(planes) else parts
+    for folder, damaged in strays.items():
+        # Too damaged to name their series, they may be the end slices of any that lies beside them.
+        beside = [members for members in series if members[0].parent == folder]
+        for members in beside:
+            members += damaged
+        if not beside:
+            series.append(damaged)
+    return [tuple(members) for members in series]
+
+
+def stack_series(paths: Sequence[Path], name: Path) -> Stack:
+    """Order a series' planes by position and time, from headers alone. Messages call the series `name`."""
+    files = [scan_file(path) for path in paths]
+    for path, file in zip(paths, files, strict=True):
+        if file.damage:
+            raise InputError(f"{path}: damaged DICOM file ({file.damage}). Export the series again.")
+    # A file that was saved twice counts once.
+    planes = list({(p.position, p.time, p.instance): p for file in files for p in file.planes}.values())
+    if len({plane.position for plane in planes}) < 2:
+        raise InputError(f"{name}: a single slice, not a volume. Give the folder with the whole series.")
+    grids = np.array([plane.grid for plane in planes])
+    if np.ptp(grids, axis=0).max() > 0.01 or len({plane.shape for plane in planes}) > 1:
+        raise InputError(f"{name}: its slices differ in size or direction, so they are not one volume.")
+    across, down = grids[0, :3], grids[0, 3:6]
+    depths = np.array([plane.position for plane in planes]) @ np.cross(across, down)
+    order = np.argsort(depths)
+    places = np.split(order, np.flatnonzero(np.diff(depths[order]) > 0.01) + 1)
+    slices = [sorted((planes[i] for i in place), key=lambda plane: (plane.time, plane.instance)) for place in places]
+    _check_complete(slices, int(header(paths[0]).get("NumberOfSlices") or 0), name)
+    first, last = np.array(slices[0][0].position), np.array(slices[-1][0].position)
+    affine = np.eye(4)
+    # Stepping from position to position, not along the normal, keeps a tilted gantry's shear.
+    affine[:3] = np.column_stack([across * grids[0, 7], down * grids[0, 6], (last - first) / (len(slices) - 1), first])
+    return Stack([list(frame) for frame in zip(*slices, strict=True)], LPS_TO_RAS @ affine)
+
+
+def _check_complete(slices: list[list[Plane]], stated: int, name: Path) -> None:
+    positions = np.array([planes[0].position for planes in slices])
+    gaps = np.linalg.norm(np.diff(positions, axis=0), axis=1)
+    counts = [len(planes) for planes in slices]
+    even = np.linspace(positions[0], positions[-1], len(slices))
+    if len(slices) < max(stated, 2):
+        reason = f"it has {len(slices)} of {max(stated, 2)} slices"
+    elif np.linalg.norm(positions - even, axis=1).max() > 0.1 * np.median(gaps):
+        after = slices[gaps.argmax()][0].file.name
+        reason = f"slices are {gaps.min():.3g} mm apart, but {gaps.max():.3g} mm after {after}"
+    elif min(counts) < max(counts):
+        reason = f"some positions have {max(counts)} frames and others {min(counts)}"
+    else:
+        return
+    raise InputError(f"{name}: a slice is missing ({reason}). Export the whole series again.")
