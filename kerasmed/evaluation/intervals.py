@@ -65,11 +65,6 @@ class Bootstrap:
         values = np.concatenate([statistic(part.astype(float)) for part in np.array_split(self._counts, 10)])
         return _from_draws(values[0], values[1:] if self.patients > 1 else np.full(DRAWS, np.nan))
 
-    def of_rows(self, statistic: Callable[[np.ndarray], float]) -> Estimate:
-        """The slow, plain form: `statistic` takes the positions of the cases in one draw."""
-        rows = np.arange(len(self._patient))
-        return self.estimate(lambda counts: np.array([statistic(rows.repeat(each.astype(int))) for each in counts]))
-
     def mean(self, values: ArrayLike) -> Estimate:
         """The mean over patients of each one's mean over their cases. NaNs are left out."""
         known = ~np.isnan(np.asarray(values, float))

@@ -6,7 +6,7 @@ import numpy as np
 from nibabel import orientations
 from nibabel.affines import from_matvec
 from numpy.typing import ArrayLike
-from scipy import ndimage
+from scipy import ndimage, sparse
 
 from kerasmed.data.volume import Volume
 
@@ -58,18 +58,20 @@ def blur(volume: Volume, fwhm: ArrayLike) -> Volume:
 def resample(volume: Volume, grid: Grid, transform: np.ndarray | None = None, *, order: int = 1) -> np.ndarray:
     """The volume's values on the grid, and 0 outside it. `transform` takes the grid's world to the volume's."""
     matrix = np.linalg.inv(volume.affine) @ (grid.affine if transform is None else transform @ grid.affine)
+    data, steps = volume.data, np.diag(matrix)[:3]
+    if order == 1 and data.dtype.kind == "f" and np.allclose(matrix[:3, :3], np.diag(steps), rtol=0, atol=1e-9):
+        # Where the axes are parallel, interpolation is one matrix product an axis, which is several times faster.
+        x, y, z = map(_linear_weights, data.shape, matrix[:3, 3], steps, grid.shape)
+        planes = (sparse.csr_array(x) @ data.reshape(len(data), -1)).reshape(-1, *data.shape[1:])
+        return (y @ planes @ z.T).astype(data.dtype, copy=False)
     # A voxel reaches half its width past its centre; padding keeps rounding from dropping the outer ones.
     matrix[:3, 3] += 1
-    padded = np.pad(volume.data, 1, mode="edge")
-    steps = np.diag(matrix)[:3]
-    if order == 1 and padded.dtype.kind == "f" and np.allclose(matrix[:3, :3], np.diag(steps), rtol=0, atol=1e-9):
-        for step, start, length in zip(steps, matrix[:3, 3], grid.shape, strict=True):
-            padded = np.tensordot(padded, _linear_weights(len(padded), start + step * np.arange(length)), (0, 0))
-        return padded.astype(volume.data.dtype, copy=False)
+    padded = np.pad(data, 1, mode="edge")
     return ndimage.affine_transform(padded, matrix, output_shape=grid.shape, order=order, prefilter=order > 1)
 
 
-def _linear_weights(length: int, places: np.ndarray) -> np.ndarray:
-    """Where the axes are parallel, interpolation is one matrix product an axis, which is several times faster."""
-    weights = (1 - np.abs(np.arange(length)[:, None] - places)).clip(0)
-    return (weights * ((places >= 0) & (places <= length - 1))).astype(np.float32)
+def _linear_weights(old: int, start: float, step: float, new: int) -> np.ndarray:
+    """As (new, old). The outer voxels reach one further, as if padded."""
+    places = start + step * np.arange(new)[:, None]
+    weights = (1 - np.abs(np.arange(old) - places.clip(0, old - 1))).clip(0)
+    return (weights * ((places >= -1) & (places <= old))).astype(np.float32)

@@ -23,7 +23,10 @@ def conv_attention(
     """
 
     def project(x: KerasTensor, stride: int, part: str) -> KerasTensor:
-        x = layers.DepthwiseConv2D(3, stride, padding="same", use_bias=False, name=f"{name}_{part}_depthwise")(x)
+        # In float32 always: TensorFlow's depthwise kernels only emulate bfloat16, and are far slower in it.
+        x = layers.DepthwiseConv2D(3, stride, "same", use_bias=False, dtype="float32", name=f"{name}_{part}_depthwise")(
+            x
+        )
         x = norm(name=f"{name}_{part}_norm")(x)
         x = layers.Dense(heads * head_width, name=f"{name}_{part}_heads")(x)
         return ops.swapaxes(ops.reshape(x, (-1, x.shape[1] * x.shape[2], heads, head_width)), 1, 2)

@@ -57,7 +57,8 @@ class PoolFirst(keras.Layer):
             ops.conv(_full(x), np.eye(27, dtype="f4").reshape(3, 3, 3, 1, 27), padding="same"), (-1, 27)
         )
         count, weights = ops.cast(ops.shape(patches)[0], "float32"), ops.reshape(kernel, (27, -1))
-        mean = ops.matmul(ops.mean(patches, axis=0, keepdims=True), weights)[0]
+        sums = ops.matmul(ops.ones((1, ops.shape(patches)[0])), patches)  # several times faster than a sum
+        mean = ops.matmul(sums / count, weights)[0]
         products = ops.matmul(ops.transpose(patches), patches) / count
         return mean, ops.sum(weights * ops.matmul(products, weights), axis=0) - ops.square(mean)
 

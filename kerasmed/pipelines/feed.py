@@ -1,5 +1,7 @@
 """Batches from NumPy into `tf.data`, augmented and prefetched while the last step runs."""
 
+import ctypes
+import platform
 from collections.abc import Callable, Iterator, Mapping
 from itertools import chain
 
@@ -9,6 +11,8 @@ import tensorflow as tf
 Batch = Mapping[str, tf.Tensor]
 Augment = Callable[[Batch, tf.Tensor], Batch]  # the second argument seeds `tf.random.stateless_*`
 Batches = Iterator[Mapping[str, np.ndarray]]
+
+_MALLOC = {"M_TRIM_THRESHOLD": (-1, 2**28), "M_TOP_PAD": (-2, 2**26), "M_MMAP_THRESHOLD": (-3, 2**25)}
 
 
 class Feed:
@@ -29,7 +33,9 @@ class Feed:
                 lambda: self._source, output_signature=(spec, tf.TensorSpec([2], tf.int64))
             )
             self._dataset = dataset.map(self._augment).prefetch(2)
-        return iter(self._dataset)
+        iterator = iter(self._dataset)
+        _keep_freed_memory()  # afterwards, since a generator's dataset tells malloc the opposite
+        return iterator
 
     def _filled(self, batch: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         """Repeat a few cases, if need be, so that every replica gets as many."""
@@ -38,6 +44,13 @@ class Feed:
             return dict(batch)
         rows = np.arange(size + -size % self._multiple_of) % size
         return {name: array[rows] for name, array in batch.items()}
+
+
+def _keep_freed_memory() -> None:
+    """Every step frees the buffers that the next one needs. Handing them back to Linux costs up to a fifth of it."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, size in _MALLOC.values():
+            ctypes.CDLL(None).mallopt(option, size)
 
 
 def shuffled_rows(count: int, size: int, rng: np.random.Generator) -> Iterator[np.ndarray]:

@@ -23,13 +23,14 @@ class Predictor(ABC):
     """It imports no TensorFlow, and knows the model only by its card and by calling it."""
 
     modality: ClassVar[str | None] = None
+    labels: Sequence[str] = ()  # a classifier's; it cannot be scored against any other
 
     def __init__(self, card: Card, settings: PredictSettings) -> None:
         self.card = card
         self.settings = settings
 
     def find(self, path: Path) -> list[Case]:
-        return [Case(source.id, source.id, (source,)) for source in find_sources(path, modality=self.modality)]
+        return [Case.of(source) for source in find_sources(path, modality=self.modality)]
 
     @abstractmethod
     def prepare(self, case: Case) -> Mapping[str, Any]:
@@ -46,10 +47,10 @@ class Predictor(ABC):
         `model` raises `InputError` if it finds every row of a call not valid.
         """
 
-    def label_problem(self, case: Case) -> str:
-        """Why the model cannot be scored against this case's label, or ""."""
-        return ""
+    def measure(self, case: Case, prepared: Mapping[str, Any], row: Mapping[str, Any]) -> Any:
+        """For `kerasmed evaluate`: what `score` needs of the voxels, while they are at hand."""
+        return None
 
     def score(self, cases: Sequence[Case], answers: pd.DataFrame) -> Results:
-        """For `kerasmed evaluate`: score each labelled case's row from `answer`, and its files in `settings.out`."""
+        """For `kerasmed evaluate`: score each labelled case's row from `answer`, with `measure` as "measured"."""
         raise InputError(f"A {self.card.task} model cannot be evaluated on a new cohort.")

@@ -75,6 +75,18 @@ def prepare_cases(cases: Sequence[Case], preparation: Preparation) -> tuple[list
     return [entry for entry, _ in entries if entry.number not in failed], list(failed.values())
 
 
+def derive_views(
+    cases: Sequence[Prepared], key: str, derive: Callable[[Prepared], Arrays], description: str
+) -> dict[str, Store]:
+    """What training reads of each case, computed once for all folds and runs. `key` names all that decides it."""
+    root = cache_folder() / "views"
+    views = {case.key: Store(root / digest(case.key, key)) for case in cases}
+    missing = [case for case in cases if not views[case.key].is_intact()]
+    for case in track(missing, description, len(missing)):
+        views[case.key].write(derive(case))
+    return views
+
+
 def _prepare(entry: Prepared, preparation: Preparation) -> str | None:
     try:
         entry.write(preparation(entry.case))

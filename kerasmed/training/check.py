@@ -1,6 +1,5 @@
 """Checking a whole cohort without training."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -25,12 +24,13 @@ def check_cohort(task: Task, *, headers_only: bool = False) -> list[str]:
             task.split(cohort.cases)
         except InputError as error:
             cohort.problems.append(str(error))
-    for line in (*cohort.problems, *cohort.notes, *confounds(cohort.cases)):  # known long before the voxels are read
+    warnings = confounds(cohort.cases)
+    for line in (*cohort.problems, *cohort.notes, *warnings):  # known long before the voxels are read
         say(line)
     if headers_only:
         say(f"{len(cohort.cases)} cases with sound headers, {len(cohort.problems)} problems.")
         return cohort.problems
-    found = intake.prepare(task, replace(cohort, problems=[]))
+    found = intake.prepare(task, cohort.cases)
     later = [*found.problems, *(f"{case.case.source.path}: {case.problem}" for case in found.left_out)]
     for line in later:
         say(line)
@@ -43,11 +43,11 @@ def check_cohort(task: Task, *, headers_only: bool = False) -> list[str]:
     outputs = Outputs(task.settings.out or Path("runs") / f"{task.name}-check")
     with outputs.file("check.html") as draft:
         html = page.render(
-            f"{task.title}: cohort check", sections, simulated=task.settings.is_simulated, warnings=found.warnings
+            f"{task.title}: cohort check", sections, simulated=task.settings.is_simulated, warnings=warnings
         )
         draft.write_text(html, encoding="utf-8")
     with outputs.file("problems.txt") as draft:
-        draft.write_text("".join(f"{line}\n" for line in (*problems, *found.notes)), encoding="utf-8")
+        draft.write_text("".join(f"{line}\n" for line in (*problems, *cohort.notes)), encoding="utf-8")
     with outputs.file("cases.csv") as draft:
         rows = [(case.number, case.case.id, case.case.patient, case.problem) for case in found.prepared]
         write_table(draft, pd.DataFrame(rows, columns=["case", "id", "patient", "problem"]))

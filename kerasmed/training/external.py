@@ -31,7 +31,11 @@ def validate(task: Task, predictor: Predictor, model: Model, folder: Path) -> di
             f"The server has another version than {version}, which lists the scans that it was trained on."
         )
     cohort = intake.read_headers(task)
-    raise_problems([*cohort.problems, *filter(None, map(predictor.label_problem, cohort.cases))])
+    unknown = [case for case in cohort.cases if predictor.labels and case.label not in predictor.labels]
+    known = ", ".join(predictor.labels)
+    raise_problems(
+        [*cohort.problems, *(f'{case.id}: the model knows {known}, not "{case.label}".' for case in unknown)]
+    )
     for note in cohort.notes:
         say(note)
     outputs = Outputs(predictor.settings.out)
@@ -45,7 +49,8 @@ def validate(task: Task, predictor: Predictor, model: Model, folder: Path) -> di
             raise InputError(SEEN)
         if owners.setdefault(content, case).patient != case.patient:
             raise InputError(f"it is the same scan as {owners[content].id}.")
-        return answer(case, prepared, outputs)
+        row = answer(case, prepared, outputs)
+        return {**row, "measured": predictor.measure(case, prepared, row)}
 
     table = answer_cases(predictor, cohort.cases, outputs, answer_unseen)
     table.insert(1, "patient", [case.patient for case in cohort.cases])
@@ -53,7 +58,7 @@ def validate(task: Task, predictor: Predictor, model: Model, folder: Path) -> di
     table.loc[seen, "problem"] = SEEN
     scored = table["problem"] == ""
     with outputs.file("predictions.csv") as draft:
-        write_table(draft, table)
+        write_table(draft, table.drop(columns="measured", errors="ignore"))
     if not scored.any():
         raise InputError(f"No case could be scored. {table['id'][0]}: {table['problem'][0]}")
 

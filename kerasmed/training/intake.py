@@ -10,7 +10,6 @@ from filelock import FileLock
 
 from kerasmed.data.cases import Case, Cohort
 from kerasmed.errors import InputError
-from kerasmed.evaluation.confounds import confounds
 from kerasmed.files import whole
 from kerasmed.progress import say
 from kerasmed.serving import layout
@@ -22,8 +21,6 @@ from kerasmed.training.task import Task
 class Intake:
     prepared: list[Prepared]
     problems: list[str]  # these stop a run
-    notes: list[str]  # for the terminal: they may name files
-    warnings: list[str]  # for the report too: they name no one
 
     @property
     def usable(self) -> list[Prepared]:
@@ -51,15 +48,13 @@ def read_headers(task: Task) -> Cohort:
     )
 
 
-def prepare(task: Task, cohort: Cohort) -> Intake:
-    prepared, unreadable = prepare_cases(cohort.cases, task.preparation())
-    problems = [*cohort.problems, *unreadable, *_shared_scans(prepared)]
-    return Intake(prepared, problems, cohort.notes, confounds(cohort.cases))
+def prepare(task: Task, cases: Sequence[Case]) -> Intake:
+    prepared, unreadable = prepare_cases(cases, task.preparation())
+    return Intake(prepared, [*unreadable, *_shared_scans(prepared)])
 
 
-def seen_before(cases: Sequence[Prepared], starting_files: Sequence[Path]) -> set[int]:
-    """The positions of all cases of the patients that the starting model has learnt from."""
-    marks = set().union(*map(layout.read_seen, starting_files))
+def seen_before(cases: Sequence[Prepared], marks: set[str]) -> set[int]:
+    """The positions of all cases of the patients of whom any scan has one of these fingerprints."""
     patients = {case.case.patient for case in cases if layout.fingerprint(case.content) in marks}
     return {index for index, case in enumerate(cases) if case.case.patient in patients}
 

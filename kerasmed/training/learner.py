@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from kerasmed.pipelines.feed import Augment, Batch, Feed
-from kerasmed.training import devices
+from kerasmed.training import devices, fused
 
 
 class Descent:
@@ -38,18 +38,20 @@ class Step:
     descents: Sequence[Descent]
     state: Sequence[keras.Layer] = ()  # built layers beside the network: a loss with centres, a discriminator
 
+    @classmethod
+    def down(cls, loss: Callable[[Batch], tf.Tensor], descent: Descent, state: Sequence[keras.Layer] = ()) -> "Step":
+        """The step of one optimiser on one loss."""
+        return cls(lambda batch: {"loss": descent(lambda: loss(batch))}, [descent], state)
+
 
 def supervised(loss: Callable[[Batch, Any], tf.Tensor]) -> Callable[[keras.Model], Step]:
     """The usual step: Adam on `loss(batch, outputs)`, for a network whose inputs are named as in the batch."""
 
     def step(network: keras.Model) -> Step:
-        descent = Descent(keras.optimizers.Adam(), network.trainable_variables)
+        def mean_loss(batch: Batch) -> tf.Tensor:
+            return tf.reduce_mean(loss(batch, network({name: batch[name] for name in network.input}, training=True)))
 
-        def run(batch: Batch) -> dict[str, tf.Tensor]:
-            inputs = {name: batch[name] for name in network.input}
-            return {"loss": descent(lambda: tf.reduce_mean(loss(batch, network(inputs, training=True))))}
-
-        return Step(run, [descent])
+        return Step.down(mean_loss, Descent(fused.Adam(), network.trainable_variables))
 
     return step
 
@@ -84,6 +86,8 @@ class Learner:
         for layer in (layer for owner in owners for layer in owner._flatten_layers()):
             if isinstance(layer, keras.layers.BatchNormalization):
                 layer.synchronized = self._strategy.num_replicas_in_sync > 1
+                if not layer.synchronized:
+                    fused.fuse(layer)
         # Not `weights`: `variables` also holds dropout's random state, which a resumed run needs.
         self.model_variables = [variable for owner in owners for variable in owner.variables]
         self.variables = self.model_variables + [

@@ -9,6 +9,7 @@ from types import ModuleType
 
 from kerasmed.digests import digest, digest_files
 from kerasmed.errors import InputError, raise_problems
+from kerasmed.evaluation.confounds import confounds
 from kerasmed.files import sweep
 from kerasmed.progress import say, track
 from kerasmed.reports.results import Results
@@ -34,20 +35,20 @@ class Road:
         cohort = intake.read_headers(task)
         raise_problems(cohort.problems)
         task.split(cohort.cases)  # too many folds, or missing weights, should not wait for the preparation
-        starting_files = digest_files(task.starting_files())
-        self.intake = intake.prepare(task, cohort)
+        starting_files = task.starting_files()
+        self.inherited = set().union(*map(layout.read_seen, starting_files))  # the starting model's scans
+        self.intake = intake.prepare(task, cohort.cases)
+        self.warnings = confounds(cohort.cases)  # unlike the notes, they name no one, so the report has them too
         raise_problems(self.intake.problems)
-        for note in (*self.intake.notes, *self.intake.warnings):
+        for note in (*cohort.notes, *self.warnings):
             say(note)
         for case in self.intake.left_out:
             say(f"Left out: {case.case.source.path}: {case.problem}")
         self.cases = self.intake.usable
         self.splits = task.split([case.case for case in self.cases])
-        if seen := intake.seen_before(self.cases, task.starting_files()):
+        if seen := intake.seen_before(self.cases, self.inherited):
             self.splits = never_testing(seen, self.splits)
-            self.intake.warnings.append(
-                f"The starting model has seen the patients of {len(seen)} cases: none is scored."
-            )
+            self.warnings.append(f"The starting model has seen the patients of {len(seen)} cases: none is scored.")
         if (self.settings.fold or 0) > len(self.splits):
             raise InputError(f"--fold must be at most {len(self.splits)}, not {self.settings.fold}.")
         self.contract = task.contract(self.cases)
@@ -57,16 +58,17 @@ class Road:
                 for each in self.intake.prepared
             ]
         )
-        self.key = digest(task.name, task.version, self.settings.method(), self.data_key, starting_files)
+        self.key = digest(task.name, task.version, self.settings.method(), self.data_key, digest_files(starting_files))
         default_name = f"{task.name}-simulated" if self.settings.is_simulated else task.name
         self.model_folder = self.settings.models / (self.settings.name or default_name)
         self.run = Run(self.settings.out or Path("runs") / f"{default_name}-{self.key[:8]}")
+        self._fitted: int | None = None
 
     def travel(self) -> Run:
         """Go on from wherever an earlier call with the same settings and data stopped."""
         if self.deploy:
             layout.require_successor(self.model_folder, self.task.name, self.contract, self.settings.is_simulated)
-        self.run.claim(self.task.name, self.key, self.data_key, self.settings)
+        self.claim()
         if not self._is_exported():
             fold = self.settings.fold
             with self._locked(f"job-{fold}" if fold else "run"), _devices().failures_named():
@@ -81,6 +83,9 @@ class Road:
         else:
             say(f"Fold {self.settings.fold} is done. The job that ends last writes the results to {self.run.folder}")
         return self.run
+
+    def claim(self) -> None:
+        self.run.claim(self.task.name, self.key, self.data_key, self.settings)
 
     def is_cross_validated(self) -> bool:
         return all(outcome.is_intact() for outcome in self.outcomes())
@@ -112,7 +117,7 @@ class Road:
             cases=self.intake.prepared,
             outcomes=self.outcomes(),
             histories=self.run.histories(),
-            warnings=self.intake.warnings,
+            warnings=self.warnings,
         )
         return results
 
@@ -154,11 +159,14 @@ class Road:
     def _fit(self, number: int, split: Split) -> None:
         from kerasmed.training.fold import Fold
 
+        if number == self._fitted:  # a single split is also the final model's
+            return
         if self._is_chief():
             sweep(self.run.fold_folder(number))
         title = f"Fold {number}" if number else "Final model"
         train, validation = ([self.cases[index] for index in part] for part in (split.train, split.validation))
         self.trainer.fit(Fold(number, title, train, validation, self.run.fold_folder(number), self.settings.seed))
+        self._fitted = number
 
     def _fit_final(self) -> Sequence[int]:
         """Fit the model to export, and return the cases that it has seen."""
@@ -186,8 +194,7 @@ class Road:
             metrics=metrics["metrics"],
             baselines=metrics["baselines"],
         )
-        marks = {layout.fingerprint(self.cases[index].content) for index in seen}
-        marks = marks.union(*map(layout.read_seen, self.task.starting_files()))
+        marks = self.inherited | {layout.fingerprint(self.cases[index].content) for index in seen}
         # TF Serving takes up a new version at once, so a model that learnt nothing must not become one.
         if learnt and self.deploy:
             version = write_version(self.model_folder, export, card, marks)

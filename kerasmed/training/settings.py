@@ -1,5 +1,6 @@
 """The settings that every task shares."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
@@ -63,10 +64,9 @@ class Settings:
     """From Python: your own loss."""
 
     def __post_init__(self) -> None:
-        for flag, least in {"folds": 2, "fold": 1, "seed": 0, "epochs": 1, "patients": 2}.items():
-            value = getattr(self, flag)
-            if value is not None and value < least:
-                raise InputError(f"--{flag} must be at least {least}, not {value}.")
+        self.require_at_least(folds=2, fold=1, seed=0, epochs=1, patients=2)
+        if self.study and self.fold:
+            raise InputError("--study cannot go with --fold.")
         if self.labels and not self.data:
             raise InputError("--labels needs --data, the folder of scans.")
         if self.patients and self.data:
@@ -74,6 +74,15 @@ class Settings:
         name = self.name
         if name is not None and not (name.isascii() and name.replace("-", "").replace("_", "").isalnum()):
             raise InputError(f'--name may hold only Latin letters, digits, "-" and "_", not "{name}".')
+
+    def require_at_least(self, **leasts: float) -> None:
+        self.require_within(**{name: (least, math.inf) for name, least in leasts.items()})
+
+    def require_within(self, **ranges: tuple[float, float]) -> None:
+        for name, (least, most) in ranges.items():
+            if (value := getattr(self, name)) is not None and not (least <= value <= most and value < math.inf):
+                rule = f"from {least:g} to {most:g}" if most < math.inf else f"at least {least:g}"
+                raise InputError(f"--{name.replace('_', '-')} must be {rule}, not {value}.")
 
     @property
     def is_simulated(self) -> bool:

@@ -1,5 +1,6 @@
 """Named arrays in a folder: written whole, checked for damage, and read without loading them."""
 
+import mmap
 import shutil
 import zlib
 from collections.abc import Iterator, Mapping
@@ -20,10 +21,16 @@ class Store(Mapping[str, np.ndarray]):
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._layouts: dict[str, dict[str, Any]] = {}  # parsing a header takes longer than mapping the file
 
     def __getitem__(self, name: str) -> np.ndarray:
+        path = self.folder / f"{name}.npy"
         try:
-            return np.asarray(np.load(self.folder / f"{name}.npy", mmap_mode="r"))
+            if name not in self._layouts:
+                array = np.load(path, mmap_mode="r")
+                self._layouts[name] = {key: getattr(array, key) for key in ("shape", "dtype", "offset", "strides")}
+            with path.open("rb", buffering=0) as file:
+                return np.ndarray(buffer=mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), **self._layouts[name])
         except FileNotFoundError:
             raise KeyError(name) from None
 
@@ -41,6 +48,7 @@ class Store(Mapping[str, np.ndarray]):
             return False
 
     def write(self, arrays: Arrays) -> None:
+        self._layouts.clear()
         try:
             with whole(self.folder) as draft:
                 draft.mkdir()

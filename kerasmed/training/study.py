@@ -24,11 +24,11 @@ def study(task: Task) -> Run:
     """Each distinct experiment is a run of its own under `experiments/`, so a study resumes as a run does."""
     whole = Road(task)
     experiments, settings = task.experiments(), task.settings
-    if not experiments or settings.fold:
-        raise InputError("--study cannot go with --fold." if experiments else f"{task.name} has no study.")
+    if not experiments:
+        raise InputError(f"{task.name} has no study.")
     if whole.has_several_workers():
         raise InputError("--study runs on one machine. Start it without TF_CONFIG, and as one Slurm task.")
-    whole.run.claim(task.name, whole.key, whole.data_key, settings)
+    whole.claim()
 
     def variant(experiment: Experiment) -> Task:
         changed = replace(settings, study=False, **experiment.changes)
@@ -60,7 +60,7 @@ def _run(task: Task, whole: Road, estimate_for: int) -> Results | str:
     road = Road(task, deploy=False)
     if _tested(road) != _tested(whole):
         return "not run: other cases fail its preparation, so it would not have the same folds."
-    road.run.claim(task.name, road.key, road.data_key, task.settings)
+    road.claim()
     if estimate_for and not road.is_cross_validated():
         start = time.monotonic()
         road.trainer  # noqa: B018

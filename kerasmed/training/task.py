@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 import numpy as np
 
 from kerasmed.data.cases import Case, Cohort
-from kerasmed.data.volumes import check_header
+from kerasmed.data.volumes import read_header
 from kerasmed.reports.results import Results
 from kerasmed.training import splits
 from kerasmed.training.cache import Preparation, Prepared
@@ -75,7 +75,7 @@ class Task(ABC, Generic[S]):
     def check(self, case: Case) -> None:
         """Raise `InputError` if the case's headers show a fault."""
         for source in case.sources:
-            check_header(source)
+            read_header(source)
 
     @abstractmethod
     def preparation(self) -> Preparation:

@@ -22,7 +22,11 @@ PREDICTED, PATIENTS, FOLDS = 0.7 * AGES + 15 + NOISE, [str(n // 2) for n in rang
 )
 def test_metrics_and_intervals_agree_with_scipy_and_scikit_learn(name, formula):
     bootstrap = Bootstrap(PATIENTS)
-    expected = bootstrap.of_rows(lambda rows: formula(AGES[rows], PREDICTED[rows]))
+
+    def of_draw(counts):
+        return formula(AGES.repeat(counts), PREDICTED.repeat(counts))
+
+    expected = bootstrap.estimate(lambda draws: np.array([of_draw(counts) for counts in draws.astype(int)]))
     assert regression_metrics(bootstrap, AGES, PREDICTED)[name].as_json() == pytest.approx(expected.as_json())
 
 

@@ -6,10 +6,9 @@ import socket
 
 import numpy as np
 
-from tests.conftest import TINY
+from tests.conftest import TINY, flags_of
 
-FLAGS = [part for name, value in TINY["bapl"].items() for part in (f"--{name}", value)]
-COMMAND = ("train", "bapl", *FLAGS, "--out", "run")
+COMMAND = ("train", "bapl", *flags_of(TINY["bapl"]), "--out", "run")
 
 
 def assert_same_weights_and_centres(folder, expected):

@@ -11,6 +11,7 @@ from kerasmed.models.autoencoder import SHRINK, build_decoder, build_encoder
 from kerasmed.pipelines.feed import Batch
 from kerasmed.tasks.anomaly.recipe import Recipe
 from kerasmed.tasks.anomaly.slices import Augment, Slices, healthy_mean
+from kerasmed.training import fused
 from kerasmed.training.fold import Fold
 from kerasmed.training.learner import Descent, Learner, Step
 
@@ -53,7 +54,7 @@ class Autoencoder:
     def _step(self, network: keras.Model) -> Step:
         encoder, decoder, prior = network.get_layer("encoder"), network.get_layer("decoder"), self.prior()
         variables = [variable for owner in (network, *prior) for variable in owner.trainable_variables]
-        descent = Descent(keras.optimizers.Adam(), variables)
+        descent = Descent(fused.Adam(), variables)
 
         def loss(batch: Batch) -> tf.Tensor:
             """The negative evidence lower bound, for each pixel of brain."""
@@ -62,7 +63,7 @@ class Autoencoder:
             error = healthy_mean(tf.abs(decoder(code, training=True) - batch["image"]), batch)
             return error / _ERROR_SCALE + tf.reduce_sum(divergence) / tf.reduce_sum(batch["weight"])
 
-        return Step(lambda batch: {"loss": descent(lambda: loss(batch))}, [descent], prior)
+        return Step.down(loss, descent, prior)
 
 
 class Vae(Autoencoder):

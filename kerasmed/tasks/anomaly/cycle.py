@@ -14,12 +14,13 @@ from kerasmed.pipelines.feed import Batch, Batches
 from kerasmed.tasks.anomaly.recipe import Recipe
 from kerasmed.tasks.anomaly.settings import AnomalySettings
 from kerasmed.tasks.anomaly.slices import Augment, Slices, healthy_mean, patched
+from kerasmed.training import fused
 from kerasmed.training.fold import Fold
 from kerasmed.training.learner import Descent, Learner, Step
 
 
 def adam() -> keras.Optimizer:
-    return keras.optimizers.Adam(beta_1=0.5, beta_2=0.999)
+    return fused.Adam(beta_1=0.5, beta_2=0.999)
 
 
 class Cycle:
@@ -66,14 +67,14 @@ class Cycle:
         return build_generator((*self.shape[:2], len(TISSUES)), channels=self.shape[2], design=self.recipe.generator)
 
     def _segmentor_step(self, network: keras.Model) -> Step:
-        descent = Descent(adam() if self.recipe.is_paper else keras.optimizers.Adam(), network.trainable_variables)
+        descent = Descent(adam() if self.recipe.is_paper else fused.Adam(), network.trainable_variables)
         loss_of = self.settings.loss or tf.nn.softmax_cross_entropy_with_logits
 
         def loss(batch: Batch) -> tf.Tensor:
             logits, healthy = tf.cast(network(batch["noisy"], training=True), tf.float32), batch["weight"][..., 0] > 0
             return tf.reduce_mean(loss_of(batch["tissues"][healthy], logits[healthy]))
 
-        return Step(lambda batch: {"loss": descent(lambda: loss(batch))}, [descent])
+        return Step.down(loss, descent)
 
     def _generator_step(self, network: keras.Model) -> Step:
         judge = build_discriminator(self.shape, design=self.recipe.discriminator)

@@ -12,6 +12,7 @@ from kerasmed.models.autoencoder import WIDTHS, build_decoder, build_encoder
 from kerasmed.pipelines.feed import Batch
 from kerasmed.tasks.anomaly.recipe import Recipe
 from kerasmed.tasks.anomaly.slices import Augment, Slices, healthy_mean
+from kerasmed.training import fused
 from kerasmed.training.fold import Fold
 from kerasmed.training.learner import Descent, Learner, Step
 
@@ -45,8 +46,7 @@ class Fanogan:
     def _gan_step(self, generator: keras.Model) -> Step:
         self._critic = critic = build_encoder(self.shape, outputs=1, spatial=False, normalised=False)
         drawing, judging = (
-            Descent(keras.optimizers.Adam(beta_1=0.0, beta_2=0.9), each.trainable_variables)
-            for each in (generator, critic)
+            Descent(fused.Adam(beta_1=0.0, beta_2=0.9), each.trainable_variables) for each in (generator, critic)
         )
 
         def run(batch: Batch) -> dict[str, tf.Tensor]:
@@ -70,7 +70,7 @@ class Fanogan:
 
     def _izi_step(self, encoder: keras.Model) -> Step:
         """Image to code to image, matched in pixels and in the critic's features."""
-        descent = Descent(keras.optimizers.Adam(), encoder.trainable_variables)
+        descent = Descent(fused.Adam(), encoder.trainable_variables)
         features = keras.Model(self._critic.input, self._critic.get_layer(f"down{len(WIDTHS)}_features").output)
 
         def loss(batch: Batch) -> tf.Tensor:
@@ -79,4 +79,4 @@ class Fanogan:
             error = healthy_mean(tf.square(drawn - batch["image"]), batch)
             return error + _FEATURE_WEIGHT * tf.reduce_mean(tf.square(unlike))
 
-        return Step(lambda batch: {"loss": descent(lambda: loss(batch))}, [descent])
+        return Step.down(loss, descent)

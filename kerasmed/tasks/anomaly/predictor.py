@@ -15,7 +15,6 @@ from kerasmed.data.masks import write_mask
 from kerasmed.data.sources import find_sources
 from kerasmed.errors import InputError, raise_problems
 from kerasmed.evaluation.intervals import Bootstrap
-from kerasmed.progress import track
 from kerasmed.reports.results import Results, Section
 from kerasmed.serving.card import Card
 from kerasmed.serving.outputs import Outputs
@@ -39,7 +38,7 @@ class AnomalyPredictor(Predictor):
         contrasts = self.card.contract["contrasts"]
         if len(contrasts) < 2:  # each file is a case, and the model itself refuses another contrast
             sources = find_sources(path, modality=self.modality)
-            return [Case(source.id, source.id, (source,)) for source in without_companions(sources, path, contrasts)]
+            return [Case.of(source) for source in without_companions(sources, path, contrasts)]
         cohort = find_scans(path, contrasts)
         raise_problems(cohort.problems)
         return [replace(case, mask=None) for case in cohort.cases]
@@ -68,16 +67,17 @@ class AnomalyPredictor(Predictor):
             "note": "not registered: placed by its outline" * (prepared["found_by"] == "outline"),
         }
 
+    def measure(self, case: Case, prepared: Mapping[str, Any], row: Mapping[str, Any]) -> list[dict[str, Any]]:
+        """The counts of the model's files, and of plain thresholding."""
+        own, files = OwnGrid(prepared, self.space), (self.settings.out / row[key] for key in ("heat_map", "mask"))
+        heat, mask = (read_image([Source.of_file(file)]).data[..., 0] for file in files)
+        _, plain = thresholding(prepared["image"], Cleanup(**self.card.details["cleanup"]))
+        plain_mask = self._own_mask(plain > self.card.details["thresholding"], prepared, own)
+        truth = prepared["truth"]
+        return [tally.count(heat, mask > 0, truth, own), tally.count(own(plain), plain_mask, truth, own)]
+
     def score(self, cases: Sequence[Case], answers: pd.DataFrame) -> Results:
-        model, plain = [], []
-        for case, row in track(zip(cases, answers.to_dict("records"), strict=True), "Scoring", len(cases)):
-            scan = self.preparation(case)
-            own, files = OwnGrid(scan, self.space), (self.settings.out / row[key] for key in ("heat_map", "mask"))
-            heat, mask = (read_image([Source.of_file(file)]).data[..., 0] for file in files)
-            model.append(tally.count(heat, mask > 0, scan["truth"], own))
-            _, heat = thresholding(scan["image"], Cleanup(**self.card.details["cleanup"]))
-            mask = self._own_mask(heat > self.card.details["thresholding"], scan, own)
-            plain.append(tally.count(own(heat), mask, scan["truth"], own))
+        model, plain = zip(*answers["measured"], strict=True)
         bootstrap = Bootstrap([case.patient for case in cases])
         metrics = tally.metrics(model, bootstrap)
         baselines = {"threshold": tally.metrics(plain, bootstrap), "chance": tally.chance(metrics)}

@@ -54,17 +54,8 @@ class AnomalySettings(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        ranges = {
-            "false_positive_rate": (1e-5, 0.2),
-            "erosion": (0, 20),
-            "smallest": (0, 100),
-            "spacing": (1, 4),
-            "noise": (0, 2),
-            "steps": (1, 10**6),
-        }
-        for name, (least, most) in ranges.items():
-            if (value := getattr(self, name)) is not None and not least <= value <= most:
-                raise InputError(f"--{name.replace('_', '-')} must be from {least:g} to {most:g}, not {value}.")
+        self.require_within(false_positive_rate=(1e-5, 0.2), erosion=(0, 20), smallest=(0, 100))
+        self.require_within(spacing=(1, 4), noise=(0, 2), steps=(1, 10**6))
         if not all(0 < share < float("inf") for share in self.split):
             raise InputError(f"--split must be above 0, not {' '.join(map(str, self.split))}.")
         if self.median not in (1, 3, 5, 7):
@@ -75,5 +66,3 @@ class AnomalySettings(Settings):
         for name, other in needs.items():
             if getattr(self, name) and not getattr(self, other):
                 raise InputError(f"--{name.replace('_', '-')} needs --{other}.")
-        if self.shuffle_labels:
-            raise InputError("--shuffle-labels needs a task with one label a case.")

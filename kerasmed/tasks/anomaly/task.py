@@ -8,7 +8,7 @@ from typing import Any
 from kerasmed.data.cases import Case, Cohort
 from kerasmed.data.contrasts import find_scans, with_table
 from kerasmed.data.masks import check_mask
-from kerasmed.data.sources import distinct_ids, fold
+from kerasmed.data.names import distinct_ids, fold
 from kerasmed.errors import InputError
 from kerasmed.reports.results import Results
 from kerasmed.tasks.anomaly.preparation import AnomalyPreparation

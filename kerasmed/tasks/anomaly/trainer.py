@@ -41,12 +41,9 @@ class AnomalyTrainer(Trainer):
         self.shape = (self.space.grid.shape[1], self.space.grid.shape[2], channels)
         self.augment = Augment(self.space, self.recipe.noise, flips=not self.recipe.is_paper)
         self.cycle = Cycle(self.shape, settings, self.recipe, self.augment)
-        self._fitted: Fold | None = None
         self._traced: dict[str, OnSlices] = {}
 
     def fit(self, fold: Fold) -> None:
-        if self._fitted and self._fitted.folder == fold.folder:  # a single split is also the final model's
-            return
         settings, slices = self.settings, Slices(fold.train, self.recipe.batch)
         steps = settings.steps or self.recipe.steps(len(slices.places))
         compares = settings.baselines and fold.number  # the final model is compared with nothing
@@ -62,7 +59,7 @@ class AnomalyTrainer(Trainer):
         for baseline in self._baselines.values() if compares else ():
             baseline.fit(fold, slices, steps)
         self.thresholds: dict[str, float] = {}
-        self._fitted = fold
+        self._fold = fold
 
     def predict(self, case: Prepared) -> Arrays:
         scans = {"own": case}
@@ -89,11 +86,6 @@ class AnomalyTrainer(Trainer):
             graph.about(space, settings.form, settings.false_positive_rate, inserted=self.inserts),
             details | {"smallest": settings.smallest, "thresholding": self._threshold("threshold")},
         )
-
-    @property
-    def _fold(self) -> Fold:
-        assert self._fitted
-        return self._fitted
 
     @cached_property
     def _baselines(self) -> dict[str, Autoencoder | Fanogan]:

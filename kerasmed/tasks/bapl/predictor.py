@@ -29,6 +29,7 @@ class BaplPredictor(Predictor):
 
     def __init__(self, card: Card, settings: PredictSettings) -> None:
         super().__init__(card, settings)
+        self.labels = card.contract["grades"]
         self.masks = StandardMasks(settings.centiloid_masks) if settings.centiloid_masks else None
 
     def prepare(self, case: Case) -> Mapping[str, Any]:
@@ -45,10 +46,9 @@ class BaplPredictor(Predictor):
             raise InputError(f"its header says that the tracer is {tracer}, but --tracer says {stated}.")
         tracer = tracer or stated
         reasons = self._reasons_for_review(answer, tracer)
-        grades = self.card.contract["grades"]
         row = {
             "grade": str(answer["grade"]),
-            **dict(zip((f"probability_{name}" for name in grades), answer["probabilities"], strict=True)),
+            **dict(zip((f"probability_{name}" for name in self.labels), answer["probabilities"], strict=True)),
             "suvr": answer["suvr"],
             **dict(zip((f"suvr_{name}" for name in regions.READ_REGIONS), answer["regional_suvr"], strict=True)),
             "suvr_grade": str(answer["suvr_grade"]),
@@ -63,19 +63,11 @@ class BaplPredictor(Predictor):
             self._write_map_and_page(case, prepared, evidence_in_mni(answer["evidence"], self.card), row, outputs)
         return row
 
-    def label_problem(self, case: Case) -> str:
-        grades = self.card.contract["grades"]
-        return (
-            ""
-            if case.label in grades
-            else f'{case.id}: the model knows grades {", ".join(grades)}, not "{case.label}".'
-        )
-
     def score(self, cases: Sequence[Case], answers: pd.DataFrame) -> Results:
         from kerasmed.evaluation.intervals import Bootstrap
         from kerasmed.tasks.bapl.evaluation import score_grades
 
-        grades, bootstrap = self.card.contract["grades"], Bootstrap([case.patient for case in cases])
+        grades, bootstrap = self.labels, Bootstrap([case.patient for case in cases])
         truth, predicted, by_suvr = (
             np.array([grades.index(name) for name in names])
             for names in ([case.label for case in cases], answers["grade"], answers["suvr_grade"])

@@ -93,10 +93,7 @@ class BaplSettings(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.center_weight is not None and not 0 <= self.center_weight < float("inf"):
-            raise InputError(f"--center-weight must be 0 or more, not {self.center_weight}.")
-        if self.features is not None and self.features < 2:
-            raise InputError(f"--features must be at least 2, not {self.features}.")
+        self.require_at_least(center_weight=0, features=2)
         if self.whole_brain and (self.recipe == "paper" or self.weights or self.features or self.study):
             raise InputError("--whole-brain cannot go with --recipe paper, --weights, --features or --study.")
         if self.builder and (self.weights or self.study):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import lru_cache, partial
+from functools import partial
 
 import keras
 import numpy as np
@@ -16,13 +16,12 @@ from kerasmed.layers.center_loss import CenterLoss
 from kerasmed.pipelines.feed import Batch, shuffled_rows
 from kerasmed.pipelines.mix_up import mix_up
 from kerasmed.pipelines.views import another_view
-from kerasmed.progress import track
 from kerasmed.serving.export import Export
 from kerasmed.simulation.amyloid import example_uptake
 from kerasmed.tasks.bapl import inference, networks
 from kerasmed.tasks.bapl.settings import BaplSettings
-from kerasmed.training import devices, schedules
-from kerasmed.training.cache import Prepared, cache_folder
+from kerasmed.training import devices, fused, schedules
+from kerasmed.training.cache import Prepared, derive_views
 from kerasmed.training.fold import Fold
 from kerasmed.training.learner import Descent, Learner, Step
 from kerasmed.training.run_folder import Outcome
@@ -30,7 +29,6 @@ from kerasmed.training.store import Arrays, Store
 from kerasmed.training.task import Trainer
 
 MIX_UP_BETA = 0.2
-_OPEN_FILES = 200
 
 
 class BaplTrainer(Trainer):
@@ -54,9 +52,8 @@ class BaplTrainer(Trainer):
         self.model = inference.build_inference(self.cutter, self.encoder, self.learner.inference(), grades)
         self._answer = tf.function(self.model, autograph=False)
         encoding = (key, settings.backbone, self.recipe.size, self.recipe.stages) if self.encodes_once else ()
-        self._views_key = digest(key, settings.plane, settings.whole_brain, self.recipe.views, encoding)
-        self._write_views(cases)
-        self._views = lru_cache(_OPEN_FILES)(lambda key: self._store(key)["views"])
+        views_key = digest(key, settings.plane, settings.whole_brain, self.recipe.views, encoding)
+        self._views = self._derive_views(cases, views_key)
 
     def fit(self, fold: Fold) -> None:
         self.train = fold.train
@@ -100,7 +97,7 @@ class BaplTrainer(Trainer):
     def _step(self, grader: keras.Model) -> Step:
         centers = CenterLoss(all_reduce=devices.sum_over_replicas)
         centers.build(grader.output["features"].shape, (None, len(self.grades)))
-        descent = Descent(keras.optimizers.Adam(), grader.trainable_variables)
+        descent = Descent(fused.Adam(), grader.trainable_variables)
         error = self.settings.loss or partial(keras.losses.categorical_crossentropy, from_logits=True)
 
         def run(batch: Batch) -> dict[str, tf.Tensor]:
@@ -126,23 +123,22 @@ class BaplTrainer(Trainer):
         for rows in shuffled_rows(len(scans) * self.units, self.recipe.batch, rng):
             chosen, views = scans[rows // self.units], rng.integers(self.recipe.views, size=len(rows))
             places = zip(chosen, views, rows % self.units, strict=True)
-            units = [self._views(self.train[scan].key)[view, unit] for scan, view, unit in places]
+            units = [self._views[self.train[scan].key]["views"][view, unit] for scan, view, unit in places]
             yield {"units": np.stack(units), "labels": one_hot[labels[chosen]]}
 
-    def _store(self, case_key: str) -> Store:
-        return Store(cache_folder() / "views" / digest(case_key, self._views_key))
-
-    def _write_views(self, cases: Sequence[Prepared]) -> None:
+    def _derive_views(self, cases: Sequence[Prepared], key: str) -> dict[str, Store]:
         cut = tf.function(self.cutter, autograph=False)
         encode = tf.function(self.encoder, autograph=False) if self.encodes_once else np.asarray
-        missing = [case for case in cases if not self._store(case.key).is_intact()]
-        for case in track(missing, "Encoding", len(missing)):
+
+        def views_of(case: Prepared) -> Arrays:
             rng, volume = np.random.default_rng(int(case.content, 16)), case["volume"].astype(np.float32)
             plain, mirrored = cut(np.stack([volume, volume[::-1]])).numpy()
             views = [mirrored if index % 2 else plain for index in range(self.recipe.views)]
             if not self.settings.whole_brain:
                 views[1:] = [another_view(view[..., 0], rng)[..., None] for view in views[1:]]
-            self._store(case.key).write({"views": np.array([encode(view) for view in views], np.float16)})
+            return {"views": np.array([encode(view) for view in views], np.float16)}
+
+        return derive_views(cases, key, views_of, "Encoding")
 
 
 def _suvr(case: Prepared) -> float:

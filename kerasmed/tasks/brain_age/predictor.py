@@ -1,6 +1,7 @@
 """Predicting age or sex from raw T1 scans with an exported model."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,7 @@ class BrainAgePredictor(Predictor):
         cases = super().find(path)
         if age is not None and (len(cases) > 1 or not 0 < age <= OLDEST):
             raise InputError(f"--age takes one scan's age, up to {OLDEST} years. For several, pass a table as --ages.")
-        return [Case(case.id, case.patient, case.sources, label=age) for case in cases]
+        return [replace(case, label=age) for case in cases]
 
     def prepare(self, case: Case) -> Mapping[str, Any]:
         check_t1(case.source)

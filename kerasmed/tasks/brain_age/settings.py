@@ -98,10 +98,8 @@ class BrainAgeSettings(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        limits = {"seeds": (1, 100), "batch": (2, 4096), "dropout": (0, 0.95), "shift": (0, 8), "mix_up": (0, 10)}
-        for flag, (least, most) in (limits | {"train_share": (0.01, 1)}).items():
-            if (value := getattr(self, flag)) is not None and not least <= value <= most:
-                raise InputError(f"--{flag.replace('_', '-')} must be from {least} to {most}, not {value}.")
+        self.require_within(seeds=(1, 100), batch=(2, 4096), train_share=(0.01, 1))
+        self.require_within(dropout=(0, 0.95), shift=(0, 8), mix_up=(0, 10))
         if self.inputs is not None:
             names = {name for stack in self.inputs for name in stack.split("+")}
             if self.processed:

@@ -17,17 +17,16 @@ from kerasmed.models import sfcn
 from kerasmed.pipelines.feed import Batch, shuffled_rows
 from kerasmed.pipelines.mix_up import mix_up
 from kerasmed.pipelines.shift_and_mirror import shift_and_mirror
-from kerasmed.progress import track
 from kerasmed.serving.export import Export
 from kerasmed.tasks.brain_age import inference, networks
 from kerasmed.tasks.brain_age.evaluation import spread_scale, targets_of
 from kerasmed.tasks.brain_age.linear import MOST_SCANS, fit_linear
 from kerasmed.tasks.brain_age.preparation import example_maps
-from kerasmed.tasks.brain_age.settings import BrainAgeSettings, Recipe
+from kerasmed.tasks.brain_age.settings import TEXTURE, BrainAgeSettings, Recipe
 from kerasmed.tasks.brain_age.starting_weights import start_from
 from kerasmed.tasks.brain_age.task import LEAST_TRAINING
-from kerasmed.training import schedules
-from kerasmed.training.cache import Prepared, cache_folder
+from kerasmed.training import fused, schedules
+from kerasmed.training.cache import Prepared, derive_views
 from kerasmed.training.fold import Fold
 from kerasmed.training.learner import Descent, Learner, Step
 from kerasmed.training.run_folder import Outcome
@@ -58,13 +57,14 @@ def divergence(labels: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
 
 class BrainAgeTrainer(Trainer):
     def __init__(self, settings: BrainAgeSettings, cases: Sequence[Prepared], start: Path | None, version: int) -> None:
-        self.settings, self.recipe, self.version = settings, settings.resolved, version
+        self.settings, self.recipe = settings, settings.resolved
         self.is_age, self.is_sfcn = settings.target == "age", settings.network == "sfcn" and not settings.builder
         targets = targets_of([case.case for case in cases])
         self.bins = age_bins(targets, self.recipe) if self.is_age else np.array([0.0, 1.0])
         self.regions = (settings.regional_inputs, networks.REGION)
-        shapes = {stack: self._write_inputs(cases, stack, self.recipe.spacing) for stack in self.recipe.inputs}
-        self._write_inputs(cases, *self.regions)
+        read = dict.fromkeys([*((stack, self.recipe.spacing) for stack in self.recipe.inputs), self.regions])
+        self._views = {each: self._derive_inputs(cases, *each, version) for each in read}
+        shapes = {stack: self._input(cases[0], stack, self.recipe.spacing).shape for stack in self.recipe.inputs}
         self.scalers = {
             stack: networks.build_scaler(shape, settings, f"scaler_{stack.replace('+', '_')}")
             for stack, shape in shapes.items()
@@ -159,16 +159,16 @@ class BrainAgeTrainer(Trainer):
         return Learner(build, self._step, seed=settings.seed, augment=augment)
 
     def _step(self, network: keras.Model) -> Step:
-        optimizer = keras.optimizers.SGD if self.recipe.optimizer == "sgd" else keras.optimizers.Adam
+        optimizer = keras.optimizers.SGD if self.recipe.optimizer == "sgd" else fused.Adam
         descent = Descent(optimizer(weight_decay=WEIGHT_DECAY), network.trainable_variables)
         errors = self.settings.loss or divergence
 
-        def run(batch: Batch) -> dict[str, tf.Tensor]:
+        def loss(batch: Batch) -> tf.Tensor:
             y = batch["targets"]
             labels = soft_labels(y, self.bins, self.recipe.sigma) if self.is_age else tf.stack([1 - y, y], axis=1)
-            return {"loss": descent(lambda: tf.reduce_mean(errors(labels, network(batch["volumes"], training=True))))}
+            return tf.reduce_mean(errors(labels, network(batch["volumes"], training=True)))
 
-        return Step(run, [descent])
+        return Step.down(loss, descent)
 
     def _batches(self, train: Sequence[Prepared], stack: str, rng: np.random.Generator) -> Iterator[Arrays]:
         for rows in shuffled_rows(len(train), self.recipe.batch, rng):
@@ -181,20 +181,17 @@ class BrainAgeTrainer(Trainer):
         else:
             target.set_weights(source.get_weights())
 
-    def _store(self, case: Prepared, stack: str, spacing: int) -> Store:
-        return Store(cache_folder() / "views" / digest(case.key, stack, spacing, self.version))
-
     def _input(self, case: Prepared, stack: str, spacing: int) -> np.ndarray:
-        return self._store(case, stack, spacing)["volume"]
+        return self._views[stack, spacing][case.key]["volume"]
 
-    def _write_inputs(self, cases: Sequence[Prepared], stack: str, spacing: int) -> tuple[int, ...]:
-        """Run each case through the first layers of the exported model, and return the shape that they give."""
-        names = sorted(set(stack.replace("texture", "nonlinear").split("+")))
+    def _derive_inputs(self, cases: Sequence[Prepared], stack: str, spacing: int, version: int) -> dict[str, Store]:
+        """Run each case through the first layers of the exported model."""
+        names = sorted(set(stack.replace(TEXTURE, "nonlinear").split("+")))
         maps = networks.map_inputs(names, self.settings.prepared_spacing)
-        model = keras.Model(maps, networks.Stacks(maps)(stack, spacing))
-        compute = tf.function(model, autograph=False)
-        missing = [case for case in cases if not self._store(case, stack, spacing).is_intact()]
-        for case in track(missing, "Stacking", len(missing)):
-            volume = compute({name: case[name][None].astype(np.float32) for name in names})[0]
-            self._store(case, stack, spacing).write({"volume": volume.numpy().astype(np.float16)})
-        return model.output.shape[1:]
+        compute = tf.function(keras.Model(maps, networks.Stacks(maps)(stack, spacing)), autograph=False)
+
+        def input_of(case: Prepared) -> Arrays:
+            volumes = compute({name: case[name][None].astype(np.float32) for name in names})
+            return {"volume": volumes[0].numpy().astype(np.float16)}
+
+        return derive_views(cases, digest(stack, spacing, version), input_of, "Stacking")

@@ -23,13 +23,13 @@ class DepressionPredictor(Predictor):
     def __init__(self, card: Card, settings: PredictSettings) -> None:
         super().__init__(card, settings)
         require_frame_rate(settings.fps)
-        self.classes, self.channels = card.contract["classes"], card.contract["channels"]
+        self.labels, self.channels = card.contract["classes"], card.contract["channels"]
         self.preparation = TrackPreparation(
             self.channels, card.contract["frame_rate"], card.details["least_confidence"], settings.fps, settings.face_id
         )
 
     def find(self, path: Path) -> list[Case]:
-        return [Case(source.id, source.id, (source,)) for source in find_recordings(path, self.channels)]
+        return [Case.of(source) for source in find_recordings(path, self.channels)]
 
     def prepare(self, case: Case) -> Mapping[str, Any]:
         return self.preparation(case)
@@ -39,7 +39,7 @@ class DepressionPredictor(Predictor):
 
     def answer(self, case: Case, prepared: Mapping[str, Any], model: Model, outputs: Outputs) -> Mapping[str, Any]:
         answer = {name: values[0] for name, values in model(self.inputs(prepared)).items()}
-        names, window = [f"probability_{name}" for name in self.classes], self.card.details["window"]
+        names, window = [f"probability_{name}" for name in self.labels], self.card.details["window"]
         if not self.settings.table_only:
             over_time = pd.DataFrame(answer["window_probabilities"], columns=names)
             over_time.insert(0, "start_seconds", prepared["times"][::window][: len(over_time)].round(2))
@@ -50,28 +50,24 @@ class DepressionPredictor(Predictor):
         return {
             "prediction": str(answer["prediction"]),
             "score": answer["score"],
-            **({"threshold": answer["threshold"]} if len(self.classes) == 2 else details),
+            **({"threshold": answer["threshold"]} if len(self.labels) == 2 else details),
             "tracked_share": round(float(prepared["tracked"]), 3),
             "notes": "; ".join(filter(None, notes)),
         }
-
-    def label_problem(self, case: Case) -> str:
-        known = ", ".join(self.classes)
-        return "" if case.label in self.classes else f'{case.id}: the model knows {known}, but not "{case.label}".'
 
     def score(self, cases: Sequence[Case], answers: pd.DataFrame) -> Results:
         from kerasmed.evaluation.classification import diagnose
         from kerasmed.tasks.depression.evaluation import judged, scores, truth_of
 
-        called = np.array([self.classes.index(name) for name in answers["prediction"]])
-        score, truth = answers["score"].to_numpy(float), truth_of(cases, self.classes)
-        commonest = scores(cases, self.classes, np.full_like(truth, np.bincount(truth).argmax()), None)
-        learnt, warnings = diagnose([case.patient for case in cases], truth, called, self.classes, {})
+        called = np.array([self.labels.index(name) for name in answers["prediction"]])
+        score, truth = answers["score"].to_numpy(float), truth_of(cases, self.labels)
+        commonest = scores(cases, self.labels, np.full_like(truth, np.bincount(truth).argmax()), None)
+        learnt, warnings = diagnose([case.patient for case in cases], truth, called, self.labels, {})
         return Results(
-            scores(cases, self.classes, called, score),
+            scores(cases, self.labels, called, score),
             {"commonest": commonest},
             answers.assign(label=[case.label for case in cases]),
-            judged(cases, self.classes, called, score, {}),
+            judged(cases, self.labels, called, score, {}),
             warnings,
             learnt,
         )

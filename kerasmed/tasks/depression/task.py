@@ -10,9 +10,9 @@ import numpy as np
 
 from kerasmed.data.cases import Case, Cohort
 from kerasmed.data.cues import CHANNELS, Channels
+from kerasmed.data.names import fold
 from kerasmed.data.openface import read_channels, require_channels
 from kerasmed.data.screening import POSITIVE, SPLIT_TABLES, read_screening
-from kerasmed.data.sources import fold
 from kerasmed.errors import InputError
 from kerasmed.reports.results import Results
 from kerasmed.tasks.depression.preparation import TrackPreparation

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 
 import keras
 import numpy as np
@@ -20,7 +19,7 @@ from kerasmed.simulation.faces import RATE, simulate_tracks
 from kerasmed.tasks.depression import inference
 from kerasmed.tasks.depression.preparation import has_rest, without_seating
 from kerasmed.tasks.depression.settings import DepressionSettings
-from kerasmed.training import schedules
+from kerasmed.training import fused, schedules
 from kerasmed.training.cache import Prepared
 from kerasmed.training.fold import Fold
 from kerasmed.training.learner import Descent, Learner, Step
@@ -30,7 +29,6 @@ from kerasmed.training.task import Trainer
 
 WINDOWS_AN_EPOCH = 8  # for each recording, when all windows are sampled
 LEAST_STEPS = 25
-_OPEN_FILES = 200
 
 
 class DepressionTrainer(Trainer):
@@ -42,11 +40,9 @@ class DepressionTrainer(Trainer):
         self.model = inference.build_inference(self.learner.inference(), self.scalers, classes, self.recipe)
         specs = {cue: tf.TensorSpec((1, None, shape[1])) for cue, shape in self.shapes.items()}
         self._answer = tf.function(self.model, input_signature=[specs], autograph=False)
-        self._track = lru_cache(2 * _OPEN_FILES)(lambda index, cue: self.train[index][cue])
 
     def fit(self, fold: Fold) -> None:
         recipe, self.train = self.recipe, fold.train
-        self._track.cache_clear()
         self.labels, truth = self._labels(fold.train), self._labels(fold.validation)
         self._fit_scalers()
         windows = len(self.labels) * (WINDOWS_AN_EPOCH if recipe.sampling == "all" else 1)
@@ -99,20 +95,15 @@ class DepressionTrainer(Trainer):
 
     def _step(self, network: keras.Model) -> Step:
         is_sgd = self.recipe.optimizer == "sgd"
-        optimizer = keras.optimizers.SGD(momentum=0.9) if is_sgd else keras.optimizers.Adam()
+        optimizer = keras.optimizers.SGD(momentum=0.9) if is_sgd else fused.Adam()
         descent = Descent(optimizer, network.trainable_variables)
         errors = self.settings.loss or keras.losses.CategoricalCrossentropy(from_logits=True, reduction=None)
 
-        def run(batch: Batch) -> dict[str, tf.Tensor]:
+        def loss(batch: Batch) -> tf.Tensor:
             windows = {cue: scaler(batch[cue]) for cue, scaler in self.scalers.items()}
+            return tf.reduce_mean(errors(batch["labels"], inference.as_dict(network(windows, training=True))["logits"]))
 
-            def loss() -> tf.Tensor:
-                logits = inference.as_dict(network(windows, training=True))["logits"]
-                return tf.reduce_mean(errors(batch["labels"], logits))
-
-            return {"loss": descent(loss)}
-
-        return Step(run, [descent])
+        return Step.down(loss, descent)
 
     def _fit_scalers(self) -> None:
         self.rests = {}
@@ -138,7 +129,7 @@ class DepressionTrainer(Trainer):
 
     def _window(self, person: int, cue: str, place: float) -> np.ndarray:
         """`place` runs from 0 to 1 through the recording. One that is too short is looped, as in the export."""
-        values = self._track(person, cue)
+        values = self.train[person][cue]
         start = int(place * max(0, len(values) - self.recipe.window + 1))
         return values.take(np.arange(start, start + self.recipe.window), axis=0, mode="wrap")
 

@@ -16,6 +16,7 @@ from kerasmed.pipelines.feed import Batch
 from kerasmed.pipelines.spatial import Warp
 from kerasmed.tasks.segmentation.graph import inference_model, scaled
 from kerasmed.tasks.segmentation.plan import Plan
+from kerasmed.training import fused
 from kerasmed.training.learner import Descent, Learner, Step
 
 
@@ -89,7 +90,7 @@ class Network:
         return {"image": image * (1 + gain) + offset + bend * tf.abs(image), "truth": truth}
 
     def _step(self, network: keras.Model) -> Step:
-        descent = Descent(keras.optimizers.Adam(), network.trainable_variables)
+        descent = Descent(fused.Adam(), network.trainable_variables)
         loss_of = self.blueprint.loss or DiceCELoss()
 
         def truth_at(batch: Batch, level: int) -> tf.Tensor:
@@ -104,4 +105,4 @@ class Network:
                 for level, (weight, logits) in enumerate(zip(weights / weights.sum(), outputs, strict=True))
             )
 
-        return Step(lambda batch: {"loss": descent(lambda: loss(batch))}, [descent])
+        return Step.down(loss, descent)

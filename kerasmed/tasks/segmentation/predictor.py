@@ -82,16 +82,20 @@ class SegmentationPredictor(Predictor):
         found = sizes(mask, prepared, self.classes, self.plan.pictures)
         return {"mask": name, **found, "note": "" if mask.any() else "nothing was found"}
 
-    def score(self, cases: Sequence[Case], answers: pd.DataFrame) -> Results:
-        from kerasmed.tasks.segmentation.evaluation import score_case, summarise
+    def measure(self, case: Case, prepared: Mapping[str, Any], row: Mapping[str, Any]) -> tuple[Any, Any]:
+        """The written mask's scores, and the true mask's sizes."""
+        from kerasmed.tasks.segmentation.evaluation import score_case
 
-        tolerance, scores, true = self.card.settings["tolerance"], [], []
-        for case, name in zip(cases, answers["mask"], strict=True):
-            scan, predicted = SegmentationPreparation()(case), Source.of_file(self.settings.out / name)
-            truth, mask = (self.classes.indices(each) for each in (scan["mask"], read_mask(predicted, case.source)))
-            scores.append(score_case(truth, mask, scan["spacing"], len(self.classes), tolerance))
-            true.append(sizes(truth, scan, self.classes, self.plan.pictures))
-        volumes = pd.DataFrame(true)
+        written = read_mask(Source.of_file(self.settings.out / row["mask"]), case.source)
+        truth, mask = self.classes.indices(prepared["mask"]), self.classes.indices(written)
+        scores = score_case(truth, mask, prepared["spacing"], len(self.classes), self.card.settings["tolerance"])
+        return scores, sizes(truth, prepared, self.classes, self.plan.pictures)
+
+    def score(self, cases: Sequence[Case], answers: pd.DataFrame) -> Results:
+        from kerasmed.tasks.segmentation.evaluation import summarise
+
+        scores, true = zip(*answers["measured"], strict=True)
+        volumes, tolerance = pd.DataFrame(true), self.card.settings["tolerance"]
         return summarise(cases, {"model": np.array(scores)}, volumes, answers[volumes.columns], self.classes, tolerance)
 
 

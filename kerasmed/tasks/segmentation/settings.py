@@ -55,14 +55,10 @@ class SegmentationSettings(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for flag, least in {"size": 32, "neighbours": 0, "steps": 1, "branches": 1, "supervised": 1}.items():
-            if (value := getattr(self, flag)) is not None and value < least:
-                raise InputError(f"--{flag} must be at least {least}, not {value}.")
+        self.require_at_least(size=32, neighbours=0, steps=1, branches=1, supervised=1)
         positive = {"split": self.split, "spacing": [self.spacing], "tolerance": [self.tolerance]}
         for flag, values in positive.items():
             if not all(value is None or 0 < value < float("inf") for value in values):
                 raise InputError(f"--{flag} must be above 0, not {' '.join(map(str, values))}.")
         if self.masks and (self.labels or not self.data):
             raise InputError("--masks goes with --data, and not with --labels, whose table names the masks.")
-        if self.shuffle_labels:
-            raise InputError("--shuffle-labels needs a task with one label a case.")

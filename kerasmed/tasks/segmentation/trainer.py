@@ -32,11 +32,8 @@ class SegmentationTrainer(Trainer):
         self.settings, self.classes = settings, classes
         self.own = "custom" if settings.builder else settings.network
         self.networks: dict[str, Network] = {}
-        self._fitted: Fold | None = None
 
     def fit(self, fold: Fold) -> None:
-        if self._fitted and self._fitted.folder == fold.folder:  # a single split is also the final model's
-            return
         self.plan = make_plan(fold.train, self.classes, self.settings)
         sampler = Sampler(fold.train, self.plan, self.classes)
         recipe = make_recipe(self.settings, self.plan, len(sampler.slices))
@@ -49,7 +46,6 @@ class SegmentationTrainer(Trainer):
         with_baseline = self.settings.unet and fold.number  # the final model is compared with nothing
         for name in dict.fromkeys([self.own, *(["unet"] if with_baseline else [])]):
             self._fit_network(name, fold, sampler, recipe)
-        self._fitted = fold
 
     def predict(self, case: Prepared) -> Arrays:
         masks = {

@@ -98,7 +98,7 @@ def test_external_validation_leaves_out_every_scan_of_a_patient_it_has_seen(run,
     assert (found["cases"], found["left_out"], found["metrics"]["positive_auc"]["value"]) == (2, 2, 1)
     assert "2 of 4 cases are of patients that the model was trained on" in (tmp_path / "out/report.html").read_text()
     table.write_text("patient,path,grade\nb,negative,4\n")
-    with pytest.raises(InputError, match='knows grades 1, 2, 3, not "4"'):
+    with pytest.raises(InputError, match='knows 1, 2, 3, not "4"'):
         kerasmed.evaluate(run.model, data=tmp_path, labels=table, out=tmp_path / "out")
 
 
