@@ -3,6 +3,7 @@ from functools import cache
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 import kerasmed
@@ -21,6 +22,15 @@ TINY = {
 }
 
 
+def flags_of(settings):
+    """The command line's words for the Python API's settings."""
+    words = []
+    for name, value in settings.items():
+        flag = ("--no-" if value is False else "--") + name.replace("_", "-")
+        words += [flag] if isinstance(value, bool) else [flag, str(value)]
+    return words
+
+
 @pytest.fixture(scope="session")
 def real_data():
     if not REAL_DATA.is_dir():
@@ -29,17 +39,22 @@ def real_data():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _own_cache(tmp_path_factory):
-    os.environ["KERASMED_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+def common_folder(tmp_path_factory, worker_id):
+    """For all of this session's worker processes. It holds their cache."""
+    own = tmp_path_factory.getbasetemp()
+    folder = own if worker_id == "master" else own.parent
+    os.environ["KERASMED_CACHE"] = str(folder / "cache")
+    return folder
 
 
 @pytest.fixture(scope="session")
-def tiny_run(tmp_path_factory):
+def tiny_run(common_folder):
     """Each task's quickest run, made once for all tests. They share one folder of models."""
-    folder = tmp_path_factory.mktemp("tiny")
+    folder = common_folder / "tiny-runs"
 
     @cache
     def run(task):
-        return kerasmed.train(task, out=folder / task, models=folder / "models", **TINY[task])
+        with FileLock(common_folder / f"{task}.lock"):
+            return kerasmed.train(task, out=folder / task, models=folder / "models", **TINY[task])
 
     return run
