@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-RACES = ("grading", "sfcn", "fct", "volumes", "exports", "feeds")
+RACES = ("grading", "sfcn", "fct", "hippocampus", "cycle", "tdcn", "volumes", "exports", "feeds", "interfaces")
 
 if __name__ == "__main__":
     statuses = [subprocess.call([sys.executable, "-m", f"benchmarks.{name}"]) for name in sys.argv[1:] or RACES]

@@ -70,7 +70,7 @@ def recipes(patients: int = 48) -> None:
             data=cohort["data"], labels=WORK / "reduced.csv", folds=2, recipe=recipe, simulated=True
         )
         road = Road(BaplTask(settings), deploy=False)
-        road.run.claim(road.task.name, road.key, road.data_key, settings)
+        road.claim()
         wall, processor = time.monotonic(), time.process_time()
         road.cross_validate()
         spent = f"{time.monotonic() - wall:.0f} s, {time.process_time() - processor:.0f} s of processor time"

@@ -13,6 +13,7 @@ from benchmarks.harness import REAL_DATA
 from kerasmed.data.cases import Source
 from kerasmed.data.volume import Volume
 from kerasmed.data.volumes import read_volume
+from kerasmed.evaluation.segmentation import dice
 from kerasmed.imaging import template
 from kerasmed.imaging.anatomy import find_anatomy
 from kerasmed.imaging.geometry import Grid, canonical, resample
@@ -41,10 +42,6 @@ def score(path: Path) -> dict[str, float]:
         "grey": dice(tissue == 1, np.isin(regions.data, GREY)),
         "white": dice(tissue == 2, np.isin(regions.data, WHITE)),
     }
-
-
-def dice(found: np.ndarray, truth: np.ndarray) -> float:
-    return 2 * (found & truth).sum() / (found.sum() + truth.sum())
 
 
 def main() -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from benchmarks.anatomy import GREY, WHITE
 from benchmarks.harness import REAL_DATA
 from kerasmed.data.cases import Source
 from kerasmed.data.contrasts import find_scans
@@ -20,22 +21,22 @@ from kerasmed.training.cache import prepare_cases
 from kerasmed.training.road import Road
 
 IXI = REAL_DATA / "ixi"
-GREY, WHITE = (2, 4, 5, 8, 9, 10, 11), (3, 6)
 
 
 def ixi(folder):
     names = pd.read_csv(IXI / "participants.csv")["MRID"]
     patients = names.str[:6].replace("IXI384", "IXI383")  # these two look like twins
     pd.DataFrame({"patient": patients, "image": names + "_T1.nii.gz"}).to_csv(folder / "ixi.csv", index=False)
-    _train(folder, "ixi", data=IXI / "t1", labels=folder / "ixi.csv")
+    for seed in (0, 1, 2):
+        _train(folder, f"ixi-{seed}", data=IXI / "t1", labels=folder / "ixi.csv", seed=seed, baselines=not seed)
 
 
 def ms(folder):
-    _train(folder, "ms", data=REAL_DATA / "ms", contrasts=("flair",), folds=3, epochs=4)
+    _train(folder, "ms", data=REAL_DATA / "ms", contrasts=("flair",), folds=3)
 
 
 def glioma(folder):
-    _train(folder, "glioma", data=REAL_DATA / "glioma", folds=2, epochs=6)
+    _train(folder, "glioma", data=REAL_DATA / "glioma", folds=2)
 
 
 def tissues(folder):
@@ -54,7 +55,7 @@ def tissues(folder):
 def _train(folder, name, **settings):
     """As the trainer does, but with no final model or export."""
     road = Road(AnomalyTask(AnomalySettings(out=folder / name, **settings)))
-    road.run.claim(road.task.name, road.key, road.data_key, road.settings)
+    road.claim()
     road.cross_validate()
     road.evaluate()
     print(*summary_lines(road.run.metrics), sep="\n")

@@ -19,6 +19,7 @@ def in_keras(weights: Path, chunked: bool) -> Callable[[], np.ndarray]:
 
     from kerasmed.layers import attention, conv_attention
     from kerasmed.models.fct import PRESETS, build_fct
+    from kerasmed.training import fused
     from kerasmed.training.learner import Descent
 
     if not chunked:
@@ -29,7 +30,8 @@ def in_keras(weights: Path, chunked: bool) -> Callable[[], np.ndarray]:
         np.savez(weights, **{weight.path: weight.numpy() for weight in network.weights})
     for weight in network.weights:
         weight.assign(np.load(weights)[weight.path])
-    logits, descent = tf.function(network)(IMAGES[:1])[0].numpy(), Descent(keras.optimizers.Adam(), network.weights)
+    adam = fused.Adam() if chunked else keras.optimizers.Adam()
+    logits, descent = tf.function(network)(IMAGES[:1])[0].numpy(), Descent(adam, network.weights)
     step = tf.function(lambda x: descent(lambda: sum(tf.reduce_mean(y**2) for y in network(x, training=True))))
     return lambda: (step(IMAGES), logits)[1]
 

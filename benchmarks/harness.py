@@ -1,11 +1,13 @@
 """Timing ours and its peers in turn, on the same inputs and cores."""
 
+import io
 import multiprocessing
 import os
 import resource
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -41,7 +43,7 @@ def race(
         tolerance: how far outputs may differ, relative to the largest. None where they are scores to be printed.
         gigaflop: the arithmetic in one call, to print the rate reached.
     """
-    timings = {name: measure(contestant, repeats) for name, contestant in contestants.items()}
+    timings = _in_turns(contestants, repeats)
     ours = next(iter(timings.values()))
     print(f"\n{work}")
     for name, timing in timings.items():
@@ -58,16 +60,34 @@ def race(
     return timings
 
 
+def quiet() -> redirect_stdout:
+    return redirect_stdout(io.StringIO())
+
+
 def measure(contestant: Contestant, repeats: int) -> Timing:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(_measure, contestant, repeats).result()
+    return _in_turns({"": contestant}, repeats)[""]
 
 
-def _measure(contestant: Contestant, repeats: int) -> Timing:
+def _in_turns(contestants: Mapping[str, Contestant], repeats: int) -> dict[str, Timing]:
+    """One call each, round after round, since a shared machine's speed drifts by more than many differences."""
+    with ExitStack() as stack:
+        spawn = multiprocessing.get_context("spawn")
+        processes = {name: stack.enter_context(ProcessPoolExecutor(1, spawn)) for name in contestants}
+        calls: dict[str, list[Timing]] = {name: [] for name in contestants}
+        for _ in range(1 + repeats):
+            for name, process in processes.items():
+                calls[name].append(process.submit(_call, contestants[name]).result())
+    return {
+        name: Timing(median(call.seconds for call in later or [first]), (later or [first])[-1].gigabytes, first.output)
+        for name, (first, *later) in calls.items()
+    }
+
+
+_work: list[Callable[[], Any]] = []  # of the one contestant in this process
+
+
+def _call(contestant: Contestant) -> Timing:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    work, seconds, outputs = contestant(), [], []
-    for _ in range(1 + repeats):
-        start = time.perf_counter()
-        outputs[1:] = [work()]
-        seconds.append(time.perf_counter() - start)
-    return Timing(median(seconds[1:] or seconds), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6, outputs[0])
+    _work[:] = _work or [contestant()]
+    start, output = time.perf_counter(), _work[0]()
+    return Timing(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6, output)
