@@ -8,12 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import race
+from kerasmed.startup import start_tensorflow
 
 IMAGES = np.random.default_rng(0).normal(size=(2, 224, 224, 1)).astype(np.float32)
 
 
 def in_keras(weights: Path, chunked: bool) -> Callable[[], np.ndarray]:
     """Each step returns the logits from before training, since dropout differs between the frameworks."""
+    start_tensorflow()
     import keras
     import tensorflow as tf
 

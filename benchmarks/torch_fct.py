@@ -58,7 +58,7 @@ class Fct:
     def convolve(self, x: torch.Tensor, name: str, stride: int = 1, dilation: int = 1) -> torch.Tensor:
         kernel, bias = self.weights[f"{name}/kernel"], self.weights.get(f"{name}/bias")
         padding = dilation * (kernel.shape[-1] // 2)
-        if stride > 1 or kernel.shape[-1] == 2:  # where "same" pads one side alone
+        if (stride > 1 and x.shape[1] % 2 == 0) or kernel.shape[-1] == 2:  # where "same" pads one side alone
             x, padding = F.pad(x, (0, 0, 0, 1, 0, 1)), 0
         return planar(F.conv2d, x, kernel, bias, stride, padding, dilation, x.shape[-1] // kernel.shape[1])
 

@@ -1,5 +1,7 @@
 """Softmax attention that never holds the whole matrix of scores."""
 
+from typing import Any
+
 import keras
 from keras import KerasTensor, ops
 
@@ -31,11 +33,31 @@ def attend_in_chunks(
         some = query[:, :, start : start + size]
         if chunks:  # makes each chunk wait for the last, or a machine with many cores would start them all
             some = some + 0 * chunks[-1][:, :, :1]
-        if recompute:  # not `RematScope`, which fails in a graph once the model is called with `training`
+        if recompute:
             shape = (*some.shape[1:3], value.shape[3])
-            chunk = keras.layers.Lambda(lambda tensors: keras.remat(attend)(*tensors), shape)
+            chunk = keras.layers.Lambda(lambda tensors: _attend_and_forget(*tensors), shape)
         else:  # a nested model frees its scores when it returns; the outer one keeps every tensor until the end
             inputs = [keras.Input(tensor.shape[1:], dtype=tensor.dtype) for tensor in (some, key, value)]
             chunk = keras.Model(inputs, attend(*inputs), name=f"{name}_chunk{len(chunks)}")
         chunks.append(chunk([some, key, value]))
     return ops.concatenate(chunks, axis=2)
+
+
+@ops.custom_gradient
+def _attend_and_forget(query: Any, key: Any, value: Any) -> Any:
+    """`attend`, with the backward pass of FlashAttention (Dao et al. 2022), which makes the scores again."""
+    output = attend(query, key, value)
+
+    def gradient(*arguments: Any, upstream: Any = None) -> tuple[Any, Any, Any]:
+        pull = arguments[0] if upstream is None else upstream
+        # Tied to `pull`, or the graph's optimiser would keep the forward pass's scores in place of these.
+        shares = ops.softmax(ops.matmul(query + ops.minimum(ops.abs(pull[..., :1]), 0), ops.swapaxes(key, 2, 3)))
+        # Softmax's gradient takes each row's mean from it; one more column lets the product do that.
+        centred = ops.concatenate([pull, -ops.sum(pull * output, axis=3, keepdims=True)], axis=3)
+        scores = shares * ops.matmul(
+            centred, ops.swapaxes(ops.concatenate([value, ops.ones_like(value[..., :1])], 3), 2, 3)
+        )
+        by_key, by_value = (ops.matmul(ops.swapaxes(a, 2, 3), b) for a, b in ((query, scores), (pull, shares)))
+        return ops.matmul(scores, key), ops.swapaxes(by_key, 2, 3), ops.swapaxes(by_value, 2, 3)
+
+    return output, gradient
