@@ -77,7 +77,7 @@ def read_cohort(
     if lists_all:
         left = [str(source.path) for source in scans.all if source.files[0].resolve() not in scans.claimed]
         cohort.notes += left_out_note(table, left)
-    _join_patients(cohort, scans.placeholders)
+    join_patients(cohort, scans.placeholders)
     cohort.cases = _in_order(one_spelling(cohort.cases))
     return cohort
 
@@ -120,7 +120,7 @@ def _add_case(cohort: Cohort, sheet: Table, rows: list[tuple[Row, Case]]) -> Non
             cohort.notes.append(f"{where} name the same scan, {path}; it is used once.")
 
 
-def _join_patients(cohort: Cohort, placeholders: set[str]) -> None:
+def join_patients(cohort: Cohort, placeholders: set[str]) -> None:
     """Give one name to the cases whose names differ only in letter case, or whose scans share a PatientID."""
     groups: dict[tuple[str, str], set[str]] = defaultdict(set)
     for case in cohort.cases:

@@ -7,8 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from kerasmed.data.cases import Case, Cohort, Source
-from kerasmed.data.cohort import left_out_note, one_spelling, read_sheet
+from kerasmed.data.cohort import join_patients, left_out_note, one_spelling, read_sheet
 from kerasmed.data.columns import Columns
+from kerasmed.data.matching import placeholders_among
 from kerasmed.data.names import distinct_ids, fold, names_by_last_part
 from kerasmed.data.pairs import IMAGE_FOLDERS, MASK_FOLDERS, name_patients
 from kerasmed.data.sources import find_sources, name_parts
@@ -109,7 +110,10 @@ def with_table(cohort: Cohort, table: Path, columns: Columns, encoding: str = "u
             if listed.setdefault(index, case) != case:
                 problems.append(f"{sheet.where(row)}: an earlier row gives this scan another patient or site.")
     left = [case.id for index, case in enumerate(cohort.cases) if index not in listed]
-    return Cohort(one_spelling([listed[index] for index in sorted(listed)]), problems, left_out_note(table, left))
+    kept = Cohort(one_spelling([listed[index] for index in sorted(listed)]), problems, left_out_note(table, left))
+    several = len({case.patient for case in kept.cases}) > 1
+    join_patients(kept, placeholders_among((case.source for case in cohort.cases), of_several=several))
+    return kept
 
 
 def _describe(source: Source, root: Path, contrasts: Sequence[str]) -> tuple[Key, list[str]]:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +15,13 @@ from kerasmed.data.tables import Row, Table
 from kerasmed.errors import InputError
 
 PLACEHOLDER = r"anon(ymous|ymi[sz]ed)?|unknown|none|removed|0+|x+"
+
+
+def placeholders_among(sources: Iterable[Source], *, of_several: bool) -> set[str]:
+    """The PatientIDs that name no one: by their spelling or, among several patients, by being on all."""
+    ids = Counter(source.origin.patient for source in sources if source.origin.patient)
+    everywhere = of_several and len(ids) == 1 and ids.total() > 1
+    return {id for id in ids if everywhere or re.fullmatch(PLACEHOLDER, fold(id))}
 
 
 class Scans:
@@ -30,12 +37,11 @@ class Scans:
                 raise
             self.all = []
         self.ids = {source.path: source.id for source in self.all}
-        ids = Counter(source.origin.patient for source in self.all if source.origin.patient)
+        ids = {source.origin.patient for source in self.all} - {""}
         patients = {fold(row["patient"]) for row in sheet.rows}
         several = len({fold(row["patient"]) or row.number for row in sheet.rows}) > 1
-        everywhere = several and len(ids) == 1 and ids.total() > 1
-        self.placeholders = {id for id in ids if everywhere or re.fullmatch(PLACEHOLDER, fold(id))}
-        self.by_header = not patients.isdisjoint(map(fold, ids.keys() - self.placeholders))
+        self.placeholders = placeholders_among(self.all, of_several=several)
+        self.by_header = not patients.isdisjoint(map(fold, ids - self.placeholders))
         self.scan_uses = Counter(scan for _, scan in {(fold(r["patient"]), fold(r["scan"])) for r in sheet.rows})
         self.by_patient: dict[str, list[Source]] = defaultdict(list)
         self.by_scan: dict[str, list[Source]] = defaultdict(list)

@@ -2,6 +2,7 @@ import nibabel as nib
 import numpy as np
 import pytest
 
+from kerasmed.data.cases import Case, Cohort, Origin, Source
 from kerasmed.data.columns import Columns
 from kerasmed.data.contrasts import find_scans, with_table, without_companions
 from kerasmed.data.sources import find_sources
@@ -102,3 +103,13 @@ def test_a_table_chooses_scans_and_joins_them_into_patients(tmp_path):
     ]
     assert 'row 4, column "image": "d.nii" fits no scans' in listed.problems[0]
     assert "left out (1): c" in listed.notes[0]
+
+
+def test_scans_with_one_patient_id_stay_one_patient_whatever_the_table_says(tmp_path):
+    def case(name, header):
+        path = tmp_path / name
+        return Case.of(Source(name, path, (path,), Origin(patient=header)))
+
+    (tmp_path / "table.csv").write_text("patient,image\np1,a\np2,b\np3,c\n")
+    cohort = with_table(Cohort([case("a", "77"), case("b", "77"), case("c", "78")]), tmp_path / "table.csv", Columns())
+    assert [each.patient for each in cohort.cases] == ["p1", "p1", "p3"]
