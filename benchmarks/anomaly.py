@@ -36,7 +36,7 @@ def ms(folder):
 
 
 def glioma(folder):
-    _train(folder, "glioma", data=REAL_DATA / "glioma", folds=2)
+    _train(folder, "glioma", data=REAL_DATA / "glioma", folds=2, epochs=6)
 
 
 def tissues(folder):
