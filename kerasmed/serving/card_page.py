@@ -23,7 +23,7 @@ print(answer["outputs"]["valid"])
 # or in this process
 import keras
 
-print(keras.models.load_model("model.keras")(inputs)["valid"])
+print(keras.models.load_model("model.keras")(inputs, training=False)["valid"])
 ```
 
 The signature `serve_bytes` takes far smaller requests. For each input NAME, send `NAME_bytes`: for each case, its

@@ -47,7 +47,8 @@ def write_version(folder: Path, export: Export, card: Card, seen: Iterable[str])
             version = folder / str(int(existing[-1].name) + 1 if existing else 1)
             card = replace(card, inputs={name: _describe(each, each.dtype) for name, each in model.input.items()})
             inputs = card.typed(export.example)
-            answer = model(inputs)  # a symbolic output's dtype can be wrong: an inverted StringLookup's is
+            # Asked, since a symbolic output's dtype can be wrong: an inverted StringLookup's is.
+            answer = model(inputs, training=False)
             outputs = {name: _describe(model.output[name], each.dtype.name) for name, each in answer.items()}
             card = replace(card, outputs=outputs)
             with whole(version) as draft:

@@ -50,7 +50,7 @@ def _keras_model(path: Path) -> Model:
         loaded = keras.models.load_model(path)
     except (OSError, ValueError, TypeError, BadZipFile) as error:
         raise InputError(f"{path} is damaged, or needs a newer Keras.") from error
-    return lambda inputs: {name: as_array(value) for name, value in loaded(inputs).items()}
+    return lambda inputs: {name: as_array(value) for name, value in loaded(inputs, training=False).items()}
 
 
 def _differences(found: Mapping[str, np.ndarray], recorded: Mapping[str, np.ndarray]) -> list[str]:

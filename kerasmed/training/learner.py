@@ -130,6 +130,12 @@ class Learner:
         return self._step.run(batch)
 
 
+def predicting(model: keras.Model, signature: Any = None) -> Callable[[Any], Any]:
+    """The model as a graph. It is told that it is not training, since a user's augmentation layers assume it is."""
+    specs = None if signature is None else [signature]
+    return tf.function(lambda inputs: model(inputs, training=False), input_signature=specs, autograph=False)
+
+
 def _compact(value: np.ndarray) -> np.ndarray:
     """An optimiser's slots start as zeros, which need no memory to remember."""
     return value if value.any() else np.broadcast_to(np.zeros((), value.dtype), value.shape)

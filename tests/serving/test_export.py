@@ -1,5 +1,6 @@
 """What every task's export promises."""
 
+import inspect
 import re
 import shutil
 import subprocess
@@ -107,6 +108,14 @@ def test_model_keras_can_be_fine_tuned(run):
     gradients = tape.gradient(loss, model.trainable_variables)
     assert gradients and all(each is not None and np.isfinite(each).all() for each in gradients)
     assert any(each.numpy().any() for each in gradients)
+
+
+def test_no_layer_of_model_keras_trains_unless_told_to(run):
+    calls = [
+        inspect.signature(each.call) for each in keras.models.load_model(run.model / "model.keras")._flatten_layers()
+    ]
+    defaults = {call.parameters["training"].default for call in calls if "training" in call.parameters}
+    assert defaults and True not in defaults
 
 
 def test_verify_notices_a_changed_model(tiny_run, tmp_path):

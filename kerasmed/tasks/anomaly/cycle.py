@@ -53,7 +53,8 @@ class Cycle:
 
     def segment(self, images: Any) -> Any:
         """The tissues' probabilities for slices from 0 to 1, and 0 outside the brain."""
-        return ops.softmax(self.segmentor(images)) * ops.sign(ops.max(images, axis=3, keepdims=True))
+        logits = self.segmentor(images, training=False)
+        return ops.softmax(logits) * ops.sign(ops.max(images, axis=3, keepdims=True))
 
     def redraw(self, tissues: Any, form: str) -> Any:
         return self.generators[form](_likeliest(tissues) if form == "discrete" else tissues)
@@ -82,9 +83,8 @@ class Cycle:
 
         def run(batch: Batch) -> dict[str, tf.Tensor]:
             tissues, seen = batch["tissues"], {}
-            if (
-                not self.recipe.is_paper
-            ):  # from the very maps that it will be given, so it learns to ignore their faults
+            if not self.recipe.is_paper:
+                # From the very maps that it will be given, so that it learns to ignore their faults.
                 logits = self._segmenting.network(batch["noisy"], training=False)
                 tissues = tf.nn.softmax(tf.cast(logits, tf.float32)) * batch["brain"]
             tissues = tf.where(batch["discrete"], _likeliest(tissues), tissues)

@@ -41,7 +41,8 @@ def build_encoder(settings: BaplSettings, shape: tuple[int, ...]) -> keras.Model
     """One slice in, the ImageNet backbone's feature map out."""
     recipe = settings.resolved
     image = keras.Input(shape, name="slice")
-    resized = layers.Resizing(recipe.size, recipe.size)(ops.clip(image / WHITE, 0, 1))
+    # Not `layers.Resizing`: it trains by default, and some versions of Keras pass that on to every later layer.
+    resized = ops.image.resize(ops.clip(image / WHITE, 0, 1), (recipe.size, recipe.size))
     backbone = pretrained(settings.backbone, (recipe.size, recipe.size), stages=recipe.stages, weights=settings.weights)
     backbone.trainable = recipe.fine_tune
     return keras.Model(image, backbone(layers.Concatenate()([resized] * 3)), name="encoder")

@@ -23,7 +23,7 @@ from kerasmed.tasks.bapl.settings import BaplSettings
 from kerasmed.training import devices, fused, schedules
 from kerasmed.training.cache import Prepared, derive_views
 from kerasmed.training.fold import Fold
-from kerasmed.training.learner import Descent, Learner, Step
+from kerasmed.training.learner import Descent, Learner, Step, predicting
 from kerasmed.training.run_folder import Outcome
 from kerasmed.training.store import Arrays, Store
 from kerasmed.training.task import Trainer
@@ -50,7 +50,7 @@ class BaplTrainer(Trainer):
             mixed_precision=self.recipe.fine_tune,
         )
         self.model = inference.build_inference(self.cutter, self.encoder, self.learner.inference(), grades)
-        self._answer = tf.function(self.model, autograph=False)
+        self._answer = predicting(self.model)
         encoding = (key, settings.backbone, self.recipe.size, self.recipe.stages) if self.encodes_once else ()
         views_key = digest(key, settings.plane, settings.whole_brain, self.recipe.views, encoding)
         self._views = self._derive_views(cases, views_key)
@@ -103,7 +103,7 @@ class BaplTrainer(Trainer):
         def run(batch: Batch) -> dict[str, tf.Tensor]:
             units, logs = tf.cast(batch["units"], tf.float32), {}
             if self.encoder and not self.encodes_once:
-                units = self.encoder(units)
+                units = self.encoder(units, training=False)
 
             def loss() -> tf.Tensor:
                 graded = grader(units, training=True)
@@ -127,8 +127,8 @@ class BaplTrainer(Trainer):
             yield {"units": np.stack(units), "labels": one_hot[labels[chosen]]}
 
     def _derive_views(self, cases: Sequence[Prepared], key: str) -> dict[str, Store]:
-        cut = tf.function(self.cutter, autograph=False)
-        encode = tf.function(self.encoder, autograph=False) if self.encodes_once else np.asarray
+        cut = predicting(self.cutter)
+        encode = predicting(self.encoder) if self.encodes_once else np.asarray
 
         def views_of(case: Prepared) -> Arrays:
             rng, volume = np.random.default_rng(int(case.content, 16)), case["volume"].astype(np.float32)

@@ -105,9 +105,8 @@ def _contrast_problem(anatomy: Anatomy) -> str:
     fluid, grey, white = (np.average(anatomy.corrected, weights=share) for share in anatomy.tissues)
     if not fluid < grey < white:
         return "it is not T1-weighted: white matter should be brighter than grey, and grey than fluid."
-    if not is_too_sharp_for_pet(resized(anatomy.corrected, template.brain().shape)[None], np, kurtosis=LEAST_KURTOSIS)[
-        0
-    ]:
+    small = resized(anatomy.corrected, template.brain().shape)
+    if not is_too_sharp_for_pet(small[None], np, kurtosis=LEAST_KURTOSIS)[0]:
         return "it lacks the fine edges of a T1 scan, so it looks like PET, or has been smoothed."
     return ""
 

@@ -28,7 +28,7 @@ from kerasmed.tasks.brain_age.task import LEAST_TRAINING
 from kerasmed.training import fused, schedules
 from kerasmed.training.cache import Prepared, derive_views
 from kerasmed.training.fold import Fold
-from kerasmed.training.learner import Descent, Learner, Step
+from kerasmed.training.learner import Descent, Learner, Step, predicting
 from kerasmed.training.run_folder import Outcome
 from kerasmed.training.store import Arrays, Store
 from kerasmed.training.task import Trainer
@@ -188,7 +188,7 @@ class BrainAgeTrainer(Trainer):
         """Run each case through the first layers of the exported model."""
         names = sorted(set(stack.replace(TEXTURE, "nonlinear").split("+")))
         maps = networks.map_inputs(names, self.settings.prepared_spacing)
-        compute = tf.function(keras.Model(maps, networks.Stacks(maps)(stack, spacing)), autograph=False)
+        compute = predicting(keras.Model(maps, networks.Stacks(maps)(stack, spacing)))
 
         def input_of(case: Prepared) -> Arrays:
             volumes = compute({name: case[name][None].astype(np.float32) for name in names})

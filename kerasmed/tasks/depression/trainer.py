@@ -22,7 +22,7 @@ from kerasmed.tasks.depression.settings import DepressionSettings
 from kerasmed.training import fused, schedules
 from kerasmed.training.cache import Prepared
 from kerasmed.training.fold import Fold
-from kerasmed.training.learner import Descent, Learner, Step
+from kerasmed.training.learner import Descent, Learner, Step, predicting
 from kerasmed.training.run_folder import Outcome
 from kerasmed.training.store import Arrays
 from kerasmed.training.task import Trainer
@@ -39,7 +39,7 @@ class DepressionTrainer(Trainer):
         self.learner = Learner(self._build, self._step, seed=settings.seed)
         self.model = inference.build_inference(self.learner.inference(), self.scalers, classes, self.recipe)
         specs = {cue: tf.TensorSpec((1, None, shape[1])) for cue, shape in self.shapes.items()}
-        self._answer = tf.function(self.model, input_signature=[specs], autograph=False)
+        self._answer = predicting(self.model, specs)
 
     def fit(self, fold: Fold) -> None:
         recipe, self.train = self.recipe, fold.train

@@ -17,7 +17,7 @@ from kerasmed.pipelines.spatial import Warp
 from kerasmed.tasks.segmentation.graph import inference_model, scaled
 from kerasmed.tasks.segmentation.plan import Plan
 from kerasmed.training import fused
-from kerasmed.training.learner import Descent, Learner, Step
+from kerasmed.training.learner import Descent, Learner, Step, predicting
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,7 @@ class Network:
     def use(self, plan: Plan, values: Sequence[int]) -> None:
         """Make `model` the inference model of this plan."""
         self.model = inference_model(self._twin, plan, values)
-        spec = {"image": tf.TensorSpec((None, *plan.input_shape))}
-        self._call = tf.function(lambda inputs: self.model(inputs), input_signature=[spec], autograph=False)
+        self._call = predicting(self.model, {"image": tf.TensorSpec((None, *plan.input_shape))})
 
     def refresh(self) -> None:
         """Give `model` the learner's weights as they stand."""
