@@ -17,7 +17,8 @@ from kerasmed.serving.predictor import Model, Predictor
 
 Answer = Callable[[Case, Mapping[str, Any], Outputs], Mapping[str, Any]]
 
-_AHEAD = 8  # cases prepared at a time, so that memory does not grow with the folder
+_WORTH_WORKERS = 8
+_AHEAD = 32  # cases prepared at a time, so that memory does not grow with the folder
 
 
 def write_answers(predictor: Predictor, model: Model, path: Path) -> pd.DataFrame:
@@ -77,7 +78,9 @@ def _write_table(predictor: Predictor, path: Path, name: str, answer: Answer) ->
 
 
 def _prepared(predictor: Predictor, cases: Sequence[Case]) -> Iterator[tuple[Case, Mapping[str, Any]]]:
-    with Parallel(n_jobs=-1 if len(cases) > _AHEAD else 1, idle_worker_timeout=30) as workers:
+    """The workers go on while the model loads and answers."""
+    jobs = -1 if len(cases) > _WORTH_WORKERS else 1
+    with Parallel(n_jobs=jobs, return_as="generator", idle_worker_timeout=30) as workers:
         for start in range(0, len(cases), _AHEAD):
             some = cases[start : start + _AHEAD]
             yield from zip(some, workers(delayed(_prepare)(predictor, case) for case in some), strict=True)
