@@ -9,8 +9,10 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, redirect_stdout
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from statistics import median
+from timeit import repeat
 from typing import Any
 
 import numpy as np
@@ -52,12 +54,23 @@ def race(
             if not gap <= tolerance:
                 raise AssertionError(f"{name} differs from ours by {gap:.2g}, over {tolerance:g}.")
         remark = f"{timing.output}" if tolerance is None else f"agrees to {gap:.0e}"
-        rate = f"  {gigaflop / timing.seconds:4.0f} GFLOP/s" if gigaflop else ""
+        rate = f"  {rate_of(gigaflop, timing.seconds)}" if gigaflop else ""
         ratio = timing.seconds / ours.seconds
         print(
             f"  {name:<34} {timing.seconds:8.3f} s {ratio:6.2f}x {timing.gigabytes:5.1f} GB{rate}  {remark}", flush=True
         )
     return timings
+
+
+def rate_of(gigaflop: float, seconds: float) -> str:
+    return f"{gigaflop / seconds:.0f} GFLOP/s, {gigaflop / seconds / peak_rate():.0%} of {peak_rate():.0f}"
+
+
+@cache
+def peak_rate() -> float:
+    """The GFLOP/s of a large float32 matrix product."""
+    square = np.ones((3000, 3000), np.float32)
+    return 54 / min(repeat(lambda: square @ square, number=1, repeat=8))
 
 
 def quiet() -> redirect_stdout:
