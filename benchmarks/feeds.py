@@ -31,7 +31,7 @@ def profiled_epoch(learner, feed, rates) -> None:
     work = gigaflop_in(tf.function(learner._step.run, autograph=False).get_concrete_function(next(feed)).graph)
     take(rates[:WARM_UP])
     times, timed = by_operation(lambda: take(rates[WARM_UP:-1][:STEPS])), seconds[WARM_UP:]
-    waited = times.pop("IteratorGetNext") / sum(timed)
+    waited = times.pop("waiting") / sum(timed)
     shares = ", ".join(f"{kind} {value / times.total():.0%}" for kind, value in times.most_common(6))
     each = sum(timed) / len(timed)
     raise Measured(f"{1000 * each:.1f} ms, of which {waited:.1%} waiting; {rate_of(work, each)}; {shares}")

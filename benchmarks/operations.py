@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 def by_operation(work: Callable[[], object]) -> Counter[str]:
-    """The seconds in each kind of operation during one call, summed over threads."""
+    """The seconds in each kind of operation during one call, summed over threads, and "waiting" for input."""
     import tensorflow as tf
     from tensorflow.tsl.profiler.protobuf.xplane_pb2 import XSpace
 
@@ -20,7 +20,9 @@ def by_operation(work: Callable[[], object]) -> Counter[str]:
     for plane in trace.planes:
         for event in (event for line in plane.lines for event in line.events):
             name, _, kind = plane.event_metadata[event.metadata_id].name.rpartition(":")
-            if name and not name.endswith(":") and kind.isidentifier():
+            if name == "IteratorGetNextOp:":
+                times["waiting"] += event.duration_ps / 1e12
+            elif name and not name.endswith(":") and kind.isidentifier():
                 times[kind.removeprefix("_Mkl").removeprefix("Native")] += event.duration_ps / 1e12
     return times
 
