@@ -12,10 +12,11 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from statistics import median
-from timeit import repeat
 from typing import Any
 
 import numpy as np
+
+from kerasmed.startup import start_tensorflow
 
 REAL_DATA = Path(__file__).parents[2] / "shared" / "data"
 
@@ -69,8 +70,15 @@ def rate_of(gigaflop: float, seconds: float) -> str:
 @cache
 def peak_rate() -> float:
     """The GFLOP/s of a large float32 matrix product."""
-    square = np.ones((3000, 3000), np.float32)
-    return 54 / min(repeat(lambda: square @ square, number=1, repeat=8))
+    return 54 / measure(_matrix_product, repeats=9).seconds
+
+
+def _matrix_product() -> Callable[[], float]:
+    start_tensorflow()
+    import tensorflow as tf
+
+    square = tf.ones((3000, 3000))
+    return lambda: float((square @ square)[0, 0])
 
 
 def quiet() -> redirect_stdout:
