@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -92,9 +93,15 @@ def test_a_tasks_page_trains_its_own_network_and_loss(task, enter, monkeypatch):
 
 def test_the_serving_pages_program_runs(enter, capsys):
     enter("bapl")
-    kerasmed.prepare("saved_models/bapl", "scan.nii.gz", out="prepared")
-    exec(blocks(ROOT / "docs/serving.md", "python")[0], {})
-    assert "[ True]" in capsys.readouterr().out
+    shutil.rmtree("scans")
+    Path("scans").mkdir()
+    shutil.copy("scan.nii.gz", "scans")
+    page = ROOT / "docs/serving.md"
+    for arguments in commands(page):
+        if arguments[0] != "evaluate" and "--server" not in arguments:
+            assert cli.main(arguments) == 0
+    exec(blocks(page, "python")[0], {})
+    assert "[ True]" in capsys.readouterr().out and Path("predictions/scan.html").exists()
 
 
 def test_the_python_pages_programs_run(enter, capsys):
