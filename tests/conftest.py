@@ -1,4 +1,5 @@
 import os
+import runpy
 from functools import cache
 from pathlib import Path
 
@@ -36,6 +37,20 @@ def real_data():
     if not REAL_DATA.is_dir():
         pytest.skip("the real scans in ../shared/data are absent")
     return REAL_DATA
+
+
+@pytest.fixture
+def generate(real_data, tmp_path):
+    """Run a generator of ../shared/cases, and give the folder that it wrote."""
+
+    def generate(name):
+        script = real_data.parent / "cases" / f"{name}.py"
+        if not script.is_file():
+            pytest.skip(f"the generator ../shared/cases/{name}.py is absent")
+        runpy.run_path(str(script))["make"](tmp_path / name)
+        return tmp_path / name
+
+    return generate
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -16,6 +16,10 @@ from pydicom.valuerep import DT, TM
 from kerasmed.data.cases import Origin
 
 SUFFIXES = (".dcm", ".dicom", ".ima")
+RECONSTRUCTION_TAGS = (
+    *("CorrectedImage", "AttenuationCorrected", "AttenuationCorrectionMethod"),
+    *("ReconstructionMethod", "ConvolutionKernel", "SeriesDescription"),
+)
 PLANE_TAGS = {
     keyword: Tag(keyword)
     for keyword in (
@@ -24,6 +28,7 @@ PLANE_TAGS = {
         *("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing"),
         *("AcquisitionDate", "AcquisitionTime", "AcquisitionDateTime", "FrameReferenceTime", "ActualFrameDuration"),
         *("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence"),
+        *RECONSTRUCTION_TAGS,
     )
 }
 
@@ -53,6 +58,7 @@ class File:
     series: str = ""
     planes: tuple[Plane, ...] = ()
     damage: str = ""
+    reconstruction: str = ""  # tells apart the images that were made of one acquisition
 
 
 def is_dicom(path: Path) -> bool:
@@ -92,7 +98,9 @@ def origin(path: Path) -> Origin:
 def seconds_of_day(time: Any = None, date_time: Any = None) -> float | None:
     """Read a DICOM time, or failing that the time in a date-time. Dates are left out: anonymisers shift them."""
     try:
-        value = TM(str(time).replace(":", "")) if time else DT(date_time) if len(str(date_time or "")) > 8 else None
+        if ":" in str(time):  # as in old files and sidecars, where dcm2niix may write 10:00:0.0
+            return sum(float(part) * unit for part, unit in zip(str(time).split(":"), (3600, 60, 1), strict=False))
+        value = TM(str(time)) if time else DT(date_time) if len(str(date_time or "")) > 8 else None
     except ValueError:
         return None
     return None if value is None else value.hour * 3600 + value.minute * 60 + value.second + value.microsecond / 1e6
@@ -134,7 +142,7 @@ def _scan_version(path: Path, *version: int) -> File:
             pixels = len(planes) * tags["Rows"] * tags["Columns"] * tags["BitsAllocated"] // 8
             if left < _least_bytes(dataset.file_meta.TransferSyntaxUID, pixels):
                 return File(series, damage="it is cut short")
-            return File(series, planes)
+            return File(series, planes, reconstruction=repr([tags.get(key) for key in RECONSTRUCTION_TAGS]))
         except Exception:  # a parser fed damaged bytes can raise anything
             return File(series, damage="its header is incomplete")
 

@@ -1,14 +1,16 @@
 """Sorting DICOM files into series, and stacking a series' planes into a volume."""
 
+import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import groupby, pairwise
 from pathlib import Path
 
 import numpy as np
+from pydicom import Dataset
 
-from kerasmed.data.dicom import Plane, header, read_dataset, scan_file
+from kerasmed.data.dicom import File, Plane, header, read_dataset, scan_file
 from kerasmed.errors import InputError
 
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
@@ -20,6 +22,7 @@ class Stack:
 
     frames: list[list[Plane]] = field(repr=False)
     affine: np.ndarray
+    note: str = ""  # for the user
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -60,7 +63,21 @@ def find_series(paths: Iterable[Path]) -> list[tuple[Path, ...]]:
             members += damaged
         if not beside:
             series.append(damaged)
-    return [tuple(members) for members in series]
+    return [part for members in series for part in _by_reconstruction(members, files)]
+
+
+def _by_reconstruction(paths: list[Path], files: Mapping[Path, File]) -> list[tuple[Path, ...]]:
+    """Part the images that an anonymiser or a workstation has put under one series number."""
+    groups = defaultdict(list)
+    for path in paths:
+        groups[files[path].reconstruction].append(path)
+    damaged = groups.pop("", [])
+    places = [
+        {(plane.position, plane.time) for path in group for plane in files[path].planes} for group in groups.values()
+    ]
+    if sum(map(len, places)) == len(set().union(*places)):  # together they are one image
+        return [tuple(paths)]
+    return [(*group, *damaged) for group in groups.values()]
 
 
 def stack_series(paths: Sequence[Path], name: Path) -> Stack:
@@ -81,12 +98,57 @@ def stack_series(paths: Sequence[Path], name: Path) -> Stack:
     order = np.argsort(depths)
     places = np.split(order, np.flatnonzero(np.diff(depths[order]) > 0.01) + 1)
     slices = [sorted((planes[i] for i in place), key=lambda plane: (plane.time, plane.instance)) for place in places]
-    _check_complete(slices, int(header(paths[0]).get("NumberOfSlices") or 0), name)
+    tags = header(paths[0])
+    slices = _without_copies(slices, _is_static(tags), name)
+    stated = int(tags.get("NumberOfSlices") or 0)
+    # A head that was cut from a whole-body series keeps that series' count. A failed copy lacks only a few files.
+    is_cropped = stated - len(slices) > max(2, stated / 10)
+    _check_complete(slices, 0 if is_cropped else stated, name)
+    note = f"{name} has {len(slices)} adjoining slices of the {stated} in its header, and is taken to be cropped."
     first, last = np.array(slices[0][0].position), np.array(slices[-1][0].position)
     affine = np.eye(4)
     # Stepping from position to position, not along the normal, keeps a tilted gantry's shear.
     affine[:3] = np.column_stack([across * grids[0, 7], down * grids[0, 6], (last - first) / (len(slices) - 1), first])
-    return Stack([list(frame) for frame in zip(*slices, strict=True)], LPS_TO_RAS @ affine)
+    return Stack([list(frame) for frame in zip(*slices, strict=True)], LPS_TO_RAS @ affine, note if is_cropped else "")
+
+
+def _is_static(tags: Dataset) -> bool:
+    return tags.get("NumberOfTimeSlices") == 1 or any(
+        kind in str(tags.get("SeriesType")) for kind in ("STATIC", "WHOLE")
+    )
+
+
+def _without_copies(slices: list[list[Plane]], is_static: bool, name: Path) -> list[list[Plane]]:
+    """Drop the planes that were sent again under new identifiers. Others at one place and time are an error."""
+    is_even = len({len(planes) for planes in slices}) == 1
+
+    def are_rivals(one: Plane, other: Plane) -> bool:
+        # Where no times are recorded, only their numbers tell frames apart.
+        return one.time == other.time and (is_static or one.instance[:2] == other.instance[:2])
+
+    has_rivals = any(are_rivals(*pair) for planes in slices for pair in pairwise(planes))
+    middle = slices[len(slices) // 2]
+    if is_even and not has_rivals and _distinct(middle) == middle:  # the usual case, which reads no more pixels
+        return slices
+    distinct = [_distinct(planes) for planes in slices]
+    for planes in distinct:
+        for one, other in pairwise(planes):
+            if are_rivals(one, other):
+                raise InputError(
+                    f"{name}: {one.file.name} and {other.file.name} are duplicates in place and time, but differ in"
+                    " their values. Export one reconstruction, once."
+                )
+    return distinct
+
+
+def _distinct(planes: list[Plane]) -> list[Plane]:
+    if len({plane.time for plane in planes}) == len(planes):
+        return planes
+    by_content: dict[tuple[object, ...], Plane] = {}
+    for plane in planes:
+        pixels = hashlib.sha256(read_dataset(plane.file).PixelData).digest()
+        by_content.setdefault((plane.time, plane.number, plane.slope, plane.intercept, pixels), plane)
+    return list(by_content.values())
 
 
 def _check_complete(slices: list[list[Plane]], stated: int, name: Path) -> None:

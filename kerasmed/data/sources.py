@@ -10,8 +10,9 @@ from pathlib import Path
 
 from kerasmed.data import dicom, pet
 from kerasmed.data.cases import Origin, Source
-from kerasmed.data.dicom_series import find_series
+from kerasmed.data.dicom_series import find_series, stack_series
 from kerasmed.data.names import distinct_ids, names_by_last_part
+from kerasmed.data.pet_record import sidecar_of
 from kerasmed.data.volumes import read_header, source_at, suffix_of
 from kerasmed.errors import InputError, naming
 
@@ -59,7 +60,7 @@ def usable(sources: Sequence[Source], modality: str | None) -> list[Source]:
     kept = [source for source in sources if not reasons[source]]
     if not kept or not others:
         return list(sources)
-    return [replace(source, note=f"{source.path} was chosen over {others}.") for source in kept]
+    return [replace(source, note=f"{source.note} {source.path} was chosen over {others}.".strip()) for source in kept]
 
 
 def name_parts(source: Source, root: Path) -> tuple[str, ...]:
@@ -110,13 +111,14 @@ def _described(source: Source) -> Source:
     """Add what the header or the sidecars say. Damaged ones are left to fail when the scan is checked."""
     if not suffix_of(source.path):
         with suppress(InputError), naming(source.path):
-            return replace(source, origin=dicom.origin(source.files[0]))
+            source = replace(source, origin=dicom.origin(source.files[0]))
+            source = replace(source, note=stack_series(source.files, source.path).note)
         return source
     name = name_parts(source, source.path)[-1]
     source = replace(source, files=(*source.files, *_sidecars(source.path, name)))
     fields = {}
     with suppress(InputError):
-        fields = pet.sidecar_of(source)
+        fields = sidecar_of(source)
     by_name = next((code for code, ends in BIDS_MODALITIES.items() if re.fullmatch(f"sub-.+_({ends})", name)), "")
     stated = str(fields.get("Modality") or "").upper()
     origin = Origin(

@@ -1,3 +1,7 @@
+import shutil
+import subprocess
+import sysconfig
+
 import nibabel as nib
 import numpy as np
 import pytest
@@ -14,7 +18,7 @@ def _item(**tags):
 
 
 def _clock(minutes):
-    return f"{int(minutes // 60 % 24):02}{int(minutes % 60):02}00"
+    return f"{int(minutes // 60 % 24):02}{int(minutes % 60):02}{round(minutes % 1 * 60):02}"
 
 
 def _decimals(values):
@@ -31,6 +35,7 @@ def _write_dicom(
     tracer="Florbetaben",
     enhanced=False,
     name="",
+    drug=None,
     **tags,
 ):
     """Write a PET series as a scanner does, with a slope for each slice; `minutes` is each frame's (start, length)."""
@@ -39,7 +44,7 @@ def _write_dicom(
     lps = np.diag([-1, -1, 1, 1]) @ (np.diag([2.0, 2, 3, 1]) if affine is None else affine)
     spacing = np.linalg.norm(lps[:3, :3], axis=0)
     minutes = minutes or [(90 + 5 * t, 5) for t in range(data.shape[3])]
-    drug = _item(Radiopharmaceutical=tracer, RadiopharmaceuticalStartTime=injection and _clock(injection))
+    drug = _item(Radiopharmaceutical=tracer, RadiopharmaceuticalStartTime=injection and _clock(injection), **drug or {})
     common = {
         "SOPClassUID": uid.EnhancedPETImageStorage if enhanced else uid.PositronEmissionTomographyImageStorage,
         "StudyInstanceUID": uid.generate_uid(entropy_srcs=[str(folder)]),
@@ -66,7 +71,7 @@ def _write_dicom(
             groups["FrameContentSequence"] = (
                 {"FrameAcquisitionDateTime": day + time, "FrameAcquisitionDuration": length * 60000}
                 if enhanced
-                else {"AcquisitionDate": day, "AcquisitionTime": time, "ActualFrameDuration": length * 60000}
+                else {"AcquisitionDate": day, "AcquisitionTime": time, "ActualFrameDuration": int(length * 60000)}
                 | {"FrameReferenceTime": (start - minutes[0][0]) * 60000, "InstanceNumber": len(planes) + 1}
             )
             planes.append((groups, np.round(data[:, :, z, t].T / slope).astype(np.int16)))
@@ -102,3 +107,17 @@ def write_dicom():
 @pytest.fixture(scope="session")
 def write_nifti():
     return _write_nifti
+
+
+@pytest.fixture(scope="session")
+def dcm2niix():
+    program = shutil.which("dcm2niix", path=sysconfig.get_path("scripts")) or shutil.which("dcm2niix")
+    if not program:
+        pytest.skip("dcm2niix is not installed")
+
+    def convert(series, folder):
+        subprocess.run([program, "-z", "n", "-f", "scan", "-o", folder, series], check=True, capture_output=True)
+        (converted,) = folder.glob("*.nii")
+        return converted
+
+    return convert

@@ -1,6 +1,4 @@
 import shutil
-import subprocess
-import sysconfig
 
 import gdcm
 import nibabel as nib
@@ -8,6 +6,7 @@ import numpy as np
 import pydicom
 import pytest
 
+from kerasmed.data.pet import read_pet
 from kerasmed.data.sources import find_sources
 from kerasmed.data.volumes import read_header, read_volume
 from kerasmed.errors import InputError
@@ -34,14 +33,9 @@ def test_real_series_equal_their_published_conversions(real_data, name):
 
 
 @pytest.mark.parametrize("name", ["pet-dicom-slopes/dicom", "pet-dicom-phantom", "multiframe-dicom/dicom"])
-def test_real_series_agree_with_dcm2niix(real_data, tmp_path, name):
-    program = shutil.which("dcm2niix", path=sysconfig.get_path("scripts")) or shutil.which("dcm2niix")
-    if not program:
-        pytest.skip("dcm2niix is not installed")
+def test_real_series_agree_with_dcm2niix(real_data, tmp_path, dcm2niix, name):
     folder = real_data / "formats" / name
-    subprocess.run([program, "-z", "n", "-f", "scan", "-o", tmp_path, folder], check=True, capture_output=True)
-    (converted,) = tmp_path.glob("*.nii")
-    assert_same_in_world_space(read_volume(folder), converted)
+    assert_same_in_world_space(read_volume(folder), dcm2niix(folder, tmp_path))
 
 
 def test_each_slice_has_its_own_slope_however_small(tmp_path, write_dicom):
@@ -146,3 +140,42 @@ def test_a_lone_slice_is_no_volume(tmp_path, write_dicom):
     write_dicom(tmp_path, DATA[:, :, :1])
     with pytest.raises(InputError, match="single slice"):
         check(tmp_path)
+
+
+def send_again(files, **changes):
+    for file in files:
+        dataset = pydicom.dcmread(file)
+        dataset.update({"SOPInstanceUID": pydicom.uid.generate_uid(), **changes})
+        dataset.save_as(file.with_name(f"{file.name}-again"))
+
+
+@pytest.mark.parametrize("enhanced", [False, True])
+@pytest.mark.parametrize(("sent", "changes"), [(2, {}), (2, {"InstanceNumber": 99}), (10, {})])
+def test_slices_sent_again_under_new_identifiers_count_once(tmp_path, write_dicom, enhanced, sent, changes):
+    data = DATA[..., None] * [1, 2]
+    send_again(write_dicom(tmp_path, data, enhanced=enhanced)[:sent], **changes)
+    np.testing.assert_allclose(read_volume(tmp_path).data, data, rtol=1e-4)
+
+
+@pytest.mark.parametrize(("sent", "changes"), [(2, {}), (5, {}), (5, {"InstanceNumber": 99})])
+def test_different_slices_at_one_place_and_time_are_no_frames(tmp_path, write_dicom, sent, changes):
+    send_again(write_dicom(tmp_path, DATA, SeriesType=["STATIC", "IMAGE"])[:sent], RescaleSlope=1, **changes)
+    with pytest.raises(InputError, match="are duplicates"):
+        check(tmp_path)
+
+
+def test_two_reconstructions_under_one_series_number_are_two_scans(tmp_path, write_dicom):
+    send_again(write_dicom(tmp_path, DATA, ReconstructionMethod="OSEM"), ReconstructionMethod="FBP", RescaleSlope=1)
+    assert [read_volume(source).data.shape for source in find_sources(tmp_path)] == [DATA.shape] * 2
+
+
+def test_odd_forms_of_a_real_series_read_as_the_series(generate, real_data):
+    folder = generate("dicom_odd_series")
+    for form, note in (("cropped", "cropped"), ("resent", ""), ("two_reconstructions", "no attenuation correction")):
+        for file in (folder / form).iterdir():  # it is an FDG scan, which no choice among reconstructions would keep
+            dataset = pydicom.dcmread(file)
+            del dataset.RadiopharmaceuticalInformationSequence
+            dataset.save_as(file)
+        (source,) = find_sources(folder / form, modality="PT")
+        assert_same_in_world_space(read_pet(source), real_data / "formats/pet-dicom-slopes/image.nii.gz")
+        assert note in source.note and bool(note) == bool(source.note)

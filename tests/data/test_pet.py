@@ -3,11 +3,12 @@ import json
 import numpy as np
 import pytest
 
-from kerasmed.data.pet import check_pet, read_pet, tracer_of
+from kerasmed.data.pet import check_pet, frames_of, is_known_to_be_corrected, read_pet
 from kerasmed.data.sources import find_sources
 from kerasmed.errors import InputError
 
 FULL = [(start, 10) for start in range(0, 120, 10)]
+BOLUS = [(0, 0.5), (0.5, 0.5), (1, 1), (2, 3), (5, 5), (10, 10)]
 
 
 @pytest.fixture(params=["dicom", "enhanced", "bids"])
@@ -43,7 +44,9 @@ def scan(request, tmp_path, write_dicom, write_nifti):
         ({"minutes": FULL}, 100),
         ({"minutes": FULL, "tracer": "AV-45"}, 60),
         ({"minutes": FULL, "tracer": "Solution"}, 110),
-        ({"minutes": FULL, "injected": False}, 110),
+        ({"minutes": FULL, "injected": False}, 100),
+        ({"minutes": FULL, "injected": False, "tracer": "AV-45"}, 60),
+        ({"minutes": FULL[:6], "injected": False}, 50),
         ({"minutes": [(0, 5), (5, 5), (90, 5), (95, 15)]}, 100),
         ({"minutes": [(70, 5), (75, 5), (80, 5), (85, 5)]}, 80),
         ({"minutes": [(120, 10), (130, 10), (140, 10)]}, 130),
@@ -61,6 +64,7 @@ def test_the_tracers_late_frames_are_averaged_by_duration(scan, options, middle)
     [
         ({"minutes": [(0, 10)]}, "early-phase"),
         ({"minutes": [(0, 5), (5, 5)]}, "early-phase"),
+        ({"minutes": BOLUS, "injected": False}, "early-phase"),
         ({"tracer": "FDG -- fluorodeoxyglucose"}, "FDG"),
         ({"tracer": "[18F]AV-1451"}, "tau"),
         ({"corrected": False}, "no attenuation correction"),
@@ -75,23 +79,72 @@ def test_scans_that_would_look_positive_are_refused(scan, options, reason):
 
 
 @pytest.mark.parametrize(
-    ("fields", "tracer"),
+    ("options", "is_timed", "description"),
     [
-        ({"TracerName": "18F-FBB"}, "florbetaben"),
-        ({"TracerName": "Florbetapir F^18^"}, "florbetapir"),
-        ({"TracerName": "FBP"}, "florbetapir"),
-        ({"Radiopharmaceutical": "Vizamyl"}, "flutemetamol"),
-        ({"TracerName": "[11C]PiB"}, "pib"),
-        ({"TracerName": "AZD4694"}, "nav4694"),
-        ({"SeriesDescription": "Brain_AV45_AC"}, "florbetapir"),
-        ({"SeriesDescription": "Brain AC FBP"}, None),
-        ({"TracerName": "AV1451"}, None),
-        ({}, None),
+        ({}, True, "one frame, 90 to 110 minutes after injection"),
+        ({"minutes": FULL, "tracer": "AV-45"}, True, "frames 6 to 7, 50 to 70 minutes after injection"),
+        ({"injected": False}, False, "the time after injection is not recorded"),
+        ({"minutes": FULL, "injected": False}, False, "frames 10 to 11, 90 to 110 minutes into the scan; the time"),
     ],
 )
-def test_tracers_are_known_by_their_usual_names(tmp_path, write_nifti, fields, tracer):
+def test_the_frames_used_are_described(scan, options, is_timed, description):
+    frames = frames_of(scan(**options))
+    assert frames.is_timed == is_timed
+    assert frames.description.startswith(description)
+
+
+def outcome(path):
+    (source,) = find_sources(path)
+    try:
+        check_pet(source)
+    except InputError as error:
+        return next(reason for reason in ("early-phase", "attenuation correction") if reason in str(error))
+    return round(float(read_pet(source).data.mean()))
+
+
+@pytest.mark.parametrize(
+    ("minutes", "tags", "expected"),
+    [
+        (FULL, {}, 60),
+        (FULL, {"SeriesTime": "100000", "DecayCorrection": "START"}, 60),
+        (BOLUS + FULL[2:], {}, 60),
+        ([*FULL[:2], (50, 10), (60, 10), (70, 10)], {}, 60),
+        ([(50, 20)], {"SeriesTime": "100000", "DecayCorrection": "ADMIN"}, 60),
+        (BOLUS, {}, "early-phase"),
+        ([(0, 10)], {"DecayCorrection": "ADMIN"}, "early-phase"),
+        ([(5, 5), (10, 5)], {"SeriesTime": "100500", "DecayCorrection": "ADMIN"}, "early-phase"),
+        ([(0, 10)], {"SeriesDescription": "Brain AV45 Early"}, "early-phase"),
+        ([(50, 20)], {"CorrectedImage": "DECY", "AttenuationCorrectionMethod": "NONE"}, "attenuation correction"),
+        ([(50, 20)], {"CorrectedImage": "DECY", "SeriesDescription": "[BR_NAC] Brain"}, "attenuation correction"),
+        ([(50, 20)], {"CorrectedImage": "DECY", "SeriesDescription": "PET Uncorrected"}, "attenuation correction"),
+        ([(50, 20)], {"CorrectedImage": "DECY", "Units": "PROPCPS"}, "attenuation correction"),
+    ],
+)
+def test_dcm2niix_changes_no_result(tmp_path, write_dicom, dcm2niix, minutes, tags, expected):
+    data = np.ones((4, 4, 3, 1)) * [start + length / 2 for start, length in minutes]
+    write_dicom(tmp_path / "dicom", data, minutes=minutes, tracer="AV-45", **tags)
+    assert outcome(tmp_path / "dicom") == outcome(dcm2niix(tmp_path / "dicom", tmp_path)) == expected
+
+
+def test_what_dcm2niix_leaves_out_is_not_claimed(tmp_path, write_dicom, dcm2niix):
+    write_dicom(tmp_path / "dicom", minutes=[(0, 10)], CorrectedImage="DECY", DecayCorrection="START")
+    (source,) = find_sources(dcm2niix(tmp_path / "dicom", tmp_path))
+    assert not frames_of(source).is_timed
+    assert not is_known_to_be_corrected(source)
+
+
+def test_reference_times_at_the_frames_middles_give_the_same_frames(tmp_path, write_nifti):
+    starts, lengths = 60 * np.array([*BOLUS, (40, 10), (50, 10), (60, 10), (70, 20)]).T
+    fields = {"TracerName": "AV45", "FrameDuration": list(lengths), "FrameReferenceTime": list(starts + lengths / 2)}
     (tmp_path / "a.json").write_text(json.dumps(fields))
-    assert tracer_of(find_sources(write_nifti(tmp_path / "a.nii"))[0]) == tracer
+    (source,) = find_sources(write_nifti(tmp_path / "a.nii", np.ones((2, 2, 2, 10))))
+    assert frames_of(source).description.startswith("frames 8 to 9, 50 to 70 minutes")
+
+
+def test_untimed_frames_that_wash_out_are_not_averaged(tmp_path, write_nifti):
+    (source,) = find_sources(write_nifti(tmp_path / "a.nii", np.ones((2, 2, 2, 1)) * [1, 5, 4, 3, 2, 2]))
+    with pytest.raises(InputError, match="FrameTimesStart"):
+        read_pet(source)
 
 
 def test_without_timing_all_frames_are_averaged(tmp_path, write_nifti):
