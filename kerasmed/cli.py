@@ -57,7 +57,7 @@ def _compare(arguments: Sequence[str]) -> int:
     """RUN RUN: paired differences between two runs on the same patients"""
 
     def run(first: Positional[Path], second: Positional[Path]) -> None:
-        print(api.compare(first, second).to_string(index=False, float_format="{:.3f}".format))
+        print(api.compare(first, second).to_string(index=False, na_rep="", float_format="{:.3f}".format))
 
     _parse("compare", run, arguments)
     return 0

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import stats
 
-from kerasmed.evaluation.intervals import Bootstrap, Estimate, ratio
+from kerasmed.evaluation.intervals import CORRELATION, UNIT, Bootstrap, Estimate, ratio
 
 SIGNIFICANCE = 0.01
 
@@ -15,35 +15,43 @@ def class_metrics(
 ) -> dict[str, Estimate]:
     """Accuracy, balanced accuracy, macro F1, quadratic kappa if `ordered`, and each class's own three."""
     count = len(classes)
-    cells = np.eye(count * count)[truth * count + predicted]
+    actual, called = truth == np.arange(count)[:, None], predicted == np.arange(count)[:, None]
+    # Each class's score is its right calls over one of these totals, as (classes, cases).
+    totals = {"precision": called, "recall": actual, "f1": actual / 2 + called / 2}
+    right = actual & called
 
-    def confusion(counts: np.ndarray) -> np.ndarray:
-        return (counts @ cells).reshape(-1, count, count)
+    def mean_over(chosen: Sequence[int], name: str) -> Estimate:
+        def score(weights: np.ndarray) -> np.ndarray:
+            scores = ratio(weights @ right[chosen].T.astype(float), weights @ totals[name][chosen].T)
+            return ratio(np.nansum(scores, axis=1), np.isfinite(scores).sum(axis=1))
 
-    def by_class(name: str, counts: np.ndarray) -> np.ndarray:
-        matrix = confusion(counts)
-        actual, called = matrix.sum(axis=2), matrix.sum(axis=1)
-        whole = {"precision": called, "recall": actual, "f1": (actual + called) / 2}[name]
-        return ratio(np.diagonal(matrix, axis1=1, axis2=2), whole)
-
-    def kappa(counts: np.ndarray) -> np.ndarray:
-        matrix = confusion(counts)
-        cost = np.subtract.outer(np.arange(count), np.arange(count)) ** 2
-        by_chance = np.einsum("di,dj,ij->d", matrix.sum(axis=2), matrix.sum(axis=1), cost) / counts.sum(axis=1)
-        return 1 - ratio((matrix * cost).sum(axis=(1, 2)), by_chance)
+        # Every class weighs the same, so the mean is only as sure as the smallest.
+        return bootstrap.estimate(score, UNIT, patients=min(bootstrap.total(totals[name][index]) for index in chosen))
 
     metrics = {
         "accuracy": bootstrap.share(truth == predicted),
-        "balanced_accuracy": bootstrap.score(lambda counts: np.nanmean(by_class("recall", counts), axis=1)),
-        "macro_f1": bootstrap.score(lambda counts: np.nanmean(by_class("f1", counts), axis=1)),
+        "balanced_accuracy": mean_over(range(count), "recall"),
+        "macro_f1": mean_over(range(count), "f1"),
     }
     if ordered:
-        metrics["weighted_kappa"] = bootstrap.score(kappa)
+        metrics["weighted_kappa"] = _weighted_kappa(bootstrap, actual, called)
     for index, label in enumerate(classes):
-        actual, called = truth == index, predicted == index
-        for name, among in {"precision": called, "recall": actual, "f1": actual | called}.items():
-            metrics[f"{name}_{label}"] = bootstrap.score(lambda counts: by_class(name, counts)[:, index], among)  # noqa: B023
+        metrics |= {f"{name}_{label}": mean_over([index], name) for name in totals}
     return metrics
+
+
+def _weighted_kappa(bootstrap: Bootstrap, actual: np.ndarray, called: np.ndarray) -> Estimate:
+    positions = np.arange(len(actual))
+    cost = np.subtract.outer(positions, positions) ** 2
+    case_costs = cost[actual.argmax(axis=0), called.argmax(axis=0)]
+
+    def kappa(weights: np.ndarray) -> np.ndarray:
+        by_chance = np.einsum("di,dj,ij->d", weights @ actual.T, weights @ called.T, cost) / weights.sum(axis=1)
+        return 1 - ratio(weights @ case_costs, by_chance)
+
+    # Agreeing on the commonest class is what chance does too, so kappa rests on the other cases.
+    commonest = actual.sum(axis=1).argmax()
+    return bootstrap.estimate(kappa, CORRELATION, patients=bootstrap.total(~(actual & called)[commonest]))
 
 
 def auc(bootstrap: Bootstrap, positive: np.ndarray, scores: np.ndarray) -> Estimate:
@@ -51,12 +59,12 @@ def auc(bootstrap: Bootstrap, positive: np.ndarray, scores: np.ndarray) -> Estim
     order = np.argsort(scores)
     ties = np.unique(scores[order], return_index=True)[1]
 
-    def area(counts: np.ndarray) -> np.ndarray:
-        hits, misses = (np.add.reduceat((counts * side)[:, order], ties, axis=1) for side in (positive, ~positive))
+    def area(weights: np.ndarray) -> np.ndarray:
+        hits, misses = (np.add.reduceat((weights * side)[:, order], ties, axis=1) for side in (positive, ~positive))
         below = misses.cumsum(axis=1) - misses / 2
         return ratio((hits * below).sum(axis=1), hits.sum(axis=1) * misses.sum(axis=1))
 
-    return bootstrap.score(area, min(positive, ~positive, key=np.sum))
+    return bootstrap.estimate(area, UNIT, patients=min(bootstrap.patients(positive), bootstrap.patients(~positive)))
 
 
 def beats_chance(patients: Sequence[str], truth: np.ndarray, predicted: np.ndarray) -> bool:

@@ -6,24 +6,32 @@ import numpy as np
 from scipy import stats
 
 from kerasmed.evaluation.classification import SIGNIFICANCE
-from kerasmed.evaluation.intervals import Bootstrap, Estimate, ratio
+from kerasmed.evaluation.intervals import CORRELATION, LEAST_PATIENTS, NOT_NEGATIVE, Bootstrap, Estimate, ratio
 
 
 def regression_metrics(bootstrap: Bootstrap, truth: np.ndarray, predicted: np.ndarray) -> dict[str, Estimate]:
     """MAE, Pearson's r, R², and Spearman's correlation of delta (predicted less true) with the true value."""
     delta = predicted - truth
 
-    def r2(counts: np.ndarray) -> np.ndarray:
-        return 1 - ratio(counts @ np.square(delta), _products(counts, truth, truth))
+    def r2(weights: np.ndarray) -> np.ndarray:
+        return 1 - ratio(weights @ np.square(delta), _products(weights, truth, truth))
 
-    def spearman(counts: np.ndarray) -> np.ndarray:
-        return _correlation(counts, _ranks(counts, delta), _ranks(counts, truth))
+    def spearman(weights: np.ndarray) -> np.ndarray:
+        return _correlation(weights, _ranks(weights, delta), _ranks(weights, truth))
 
+    def pearson(weights: np.ndarray) -> np.ndarray:
+        return _correlation(weights, truth, predicted)
+
+    # R² and r rest on squares, so they hang on outliers. For R², the imagined patient's error is twice the worst one,
+    # or twice the truth's spread if that is more. For r, that patient counts double.
+    patients = bootstrap.patients()
+    worst = np.fmax(1, float(ratio(np.square(delta).max(), truth.var())))
+    least_r2 = 1 - 4 * worst if patients >= LEAST_PATIENTS else -np.inf
     return {
-        "mae": bootstrap.mean(np.abs(delta)),
-        "r": bootstrap.estimate(lambda counts: _correlation(counts, truth, predicted)),
-        "r2": bootstrap.estimate(r2),
-        "delta_spearman": bootstrap.estimate(spearman),
+        "mae": bootstrap.mean(np.abs(delta), NOT_NEGATIVE),
+        "r": bootstrap.estimate(pearson, CORRELATION, patients=patients / 2),
+        "r2": bootstrap.estimate(r2, (least_r2, 1)),
+        "delta_spearman": bootstrap.estimate(spearman, CORRELATION),
     }
 
 
@@ -50,19 +58,19 @@ def diagnose_regression(
     return False, [f"Nothing was learnt: the predictions do not follow the truth. {cause}", *warnings]
 
 
-def _products(counts: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def _products(weights: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """For each draw, the sum of the products of two values' distances from their means."""
     a, b = (each - each[..., :1] for each in (first, second))  # so that a constant gives exactly 0
-    return (counts * a * b).sum(axis=1) - (counts * a).sum(axis=1) * (counts * b).sum(axis=1) / counts.sum(axis=1)
+    return (weights * a * b).sum(axis=1) - (weights * a).sum(axis=1) * (weights * b).sum(axis=1) / weights.sum(axis=1)
 
 
-def _correlation(counts: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    spreads = (_products(counts, first, first) * _products(counts, second, second)).clip(0)
-    return ratio(_products(counts, first, second), np.sqrt(spreads))
+def _correlation(weights: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    spreads = (_products(weights, first, first) * _products(weights, second, second)).clip(0)
+    return ratio(_products(weights, first, second), np.sqrt(spreads))
 
 
-def _ranks(counts: np.ndarray, values: np.ndarray) -> np.ndarray:
+def _ranks(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Each case's rank within each draw, with ties given their mean."""
     order, level = np.argsort(values), np.unique(values, return_inverse=True)[1]
-    tied = np.add.reduceat(counts[:, order], np.unique(values[order], return_index=True)[1], axis=1)
+    tied = np.add.reduceat(weights[:, order], np.unique(values[order], return_index=True)[1], axis=1)
     return (tied.cumsum(axis=1) - tied / 2)[:, level]

@@ -25,6 +25,11 @@ def dice(truth: np.ndarray, predicted: np.ndarray) -> float:
     return float(ratio(2 * overlap, np.count_nonzero(truth) + np.count_nonzero(predicted)))
 
 
+def diagonal(shape: Sequence[int], spacing: Sequence[float]) -> float:
+    """The distance that a missed structure is given, which no other exceeds."""
+    return float(np.linalg.norm([step * side for step, side in zip(spacing, shape, strict=True) if side > 1]))
+
+
 def score(truth: np.ndarray, predicted: np.ndarray, spacing: Sequence[float], *, tolerance: float) -> Scores:
     """Score two boolean masks. Distances are in the units of `spacing`; a single slice counts as 2D."""
     steps = np.array([step for step, side in zip(spacing, truth.shape, strict=True) if side > 1])
@@ -32,7 +37,7 @@ def score(truth: np.ndarray, predicted: np.ndarray, spacing: Sequence[float], *,
     if not truth.any() and not predicted.any():
         return Scores(np.nan, np.nan, np.nan)
     if not truth.any() or not predicted.any():
-        return Scores(0.0, float(np.linalg.norm(steps * truth.shape)), 0.0)
+        return Scores(0.0, diagonal(truth.shape, steps.tolist()), 0.0)
     (box,) = ndimage.find_objects((truth | predicted).astype(np.uint8))
     one, other = (np.argwhere(mask & ~ndimage.binary_erosion(mask)) * steps for mask in (truth[box], predicted[box]))
     distances = np.concatenate([KDTree(one).query(other)[0], KDTree(other).query(one)[0]])

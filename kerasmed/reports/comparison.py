@@ -7,14 +7,15 @@ import numpy as np
 import pandas as pd
 
 from kerasmed.errors import InputError
-from kerasmed.evaluation.intervals import Estimate
+from kerasmed.evaluation.intervals import UNBOUNDED, Estimate
 from kerasmed.files import read_json, whole
 
 
 def write_draws(folder: Path, cohort: str, metrics: Mapping[str, Estimate]) -> None:
     """`cohort` names the patients and scans that were scored."""
+    parts = {part: [getattr(each, part) for each in metrics.values()] for part in ("draws", "patients", "bounds")}
     with whole(folder / "draws.npz") as draft:
-        np.savez(draft, cohort=cohort, names=list(metrics), draws=[each.draws for each in metrics.values()])
+        np.savez(draft, allow_pickle=False, cohort=cohort, names=list(metrics), **parts)
 
 
 def compare_runs(first: Path, second: Path) -> pd.DataFrame:
@@ -24,21 +25,47 @@ def compare_runs(first: Path, second: Path) -> pd.DataFrame:
             f"{first} and {second} were not scored on the same scans, so they cannot be paired. "
             "With a single split, give both runs the same --seed."
         )
-    rows = [
-        {"metric": name, "first": before[name].value, "second": after[name].value}
-        | dict(zip(("difference", "low", "high"), (after[name] - before[name]).as_json().values(), strict=True))
-        for name in before
-        if name in after
-    ]
-    is_simulated = any(read_json(folder / "metrics.json")["simulated"] for folder in (first, second))
-    return pd.DataFrame(rows).assign(**({"data": "simulated"} if is_simulated else {}))
+    table = pd.DataFrame([_row(name, before[name], after[name]) for name in before if name in after])
+    if not table["no_interval"].any():
+        del table["no_interval"]
+    if any(read_json(folder / "metrics.json")["simulated"] for folder in (first, second)):
+        table["data"] = "simulated"
+    return table
+
+
+def _row(name: str, first: Estimate, second: Estimate) -> dict[str, str | float]:
+    difference = second - first
+    return {
+        "metric": name,
+        "first": first.value,
+        "second": second.value,
+        "difference": difference.value,
+        "low": difference.low,
+        "high": difference.high,
+        "no_interval": difference.withheld,
+    }
 
 
 def _read(folder: Path) -> tuple[str, dict[str, Estimate]]:
     if not (folder / "draws.npz").is_file():
         raise InputError(f"{folder} is not the folder of a finished run.")
-    metrics = read_json(folder / "metrics.json")["metrics"]
-    with np.load(folder / "draws.npz") as saved:
-        numbers = {name: np.array(list(each.values()), float) for name, each in metrics.items()}
-        draws = zip(saved["names"].tolist(), saved["draws"], strict=True)
-        return str(saved["cohort"]), {name: Estimate(*numbers[name], each) for name, each in draws}  # type: ignore[call-arg]
+    record = read_json(folder / "metrics.json")
+    with np.load(folder / "draws.npz") as file:
+        saved = dict(file)
+    if "bounds" not in saved:
+        saved |= _assumed(saved["draws"], record["patients"])
+    estimates = {}
+    for row, name in enumerate(saved["names"].tolist()):
+        value = record["metrics"][name]["value"]
+        estimates[name] = Estimate(
+            np.nan if value is None else value, saved["draws"][row], saved["patients"][row], tuple(saved["bounds"][row])
+        )
+    return str(saved["cohort"]), estimates
+
+
+def _assumed(draws: np.ndarray, patients: int) -> dict[str, np.ndarray]:
+    """What version 0.1.0 did not save. A metric that some resampling left undefined rests on a handful of patients."""
+    return {
+        "patients": np.where(np.isnan(draws).any(axis=1), 1, patients),
+        "bounds": np.array([UNBOUNDED] * len(draws)),
+    }

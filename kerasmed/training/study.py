@@ -99,7 +99,7 @@ def _write(whole: Road, rows: Sequence[tuple[Experiment, Results | str]]) -> Non
                 if results is not reference:
                     shown[f"{headline}_difference"] = results.metrics[headline] - reference.metrics[headline]
                 cells |= {name.replace("_", " "): str(estimate) for name, estimate in shown.items()}
-                record |= {name: estimate.as_json() for name, estimate in shown.items()}  # type: ignore[misc]
+                record |= {name: estimate.as_json() for name, estimate in shown.items()}
                 pictures += [
                     replace(picture, caption=f"{experiment.label}: {picture.caption}")
                     for section in results.sections

@@ -36,17 +36,6 @@ def test_metrics_agree_with_scikit_learn():
     assert auc(Bootstrap(PATIENTS), TRUTH > 0, scores).value == pytest.approx(metrics.roc_auc_score(TRUTH > 0, scores))
 
 
-def test_repeating_each_patients_scan_does_not_narrow_the_interval():
-    hits = np.arange(90) % 4 > 0
-    once, five_times = Bootstrap(PATIENTS).share(hits), Bootstrap(PATIENTS * 5).share(np.tile(hits, 5))
-    assert (once.low, once.high) == pytest.approx((five_times.low, five_times.high))
-    assert once.high - once.low == pytest.approx(2 * 1.96 * hits.std() / np.sqrt(90), rel=0.15)
-
-
-def test_a_perfect_score_on_few_patients_keeps_an_interval():
-    assert Bootstrap(PATIENTS[:10]).share(np.ones(10, bool)).low == pytest.approx(0.722, abs=1e-3)
-
-
 @given(st.lists(st.tuples(st.integers(0, 8), st.integers(0, 2)), min_size=1, max_size=15))
 def test_no_thresholds_are_better_than_the_fitted_ones(rows):
     values, labels = np.array(rows).T

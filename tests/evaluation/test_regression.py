@@ -20,14 +20,16 @@ PREDICTED, PATIENTS, FOLDS = 0.7 * AGES + 15 + NOISE, [str(n // 2) for n in rang
         ("delta_spearman", lambda ages, predicted: stats.spearmanr(predicted - ages, ages)[0]),
     ],
 )
-def test_metrics_and_intervals_agree_with_scipy_and_scikit_learn(name, formula):
+def test_metrics_and_their_resamplings_agree_with_scipy_and_scikit_learn(name, formula):
     bootstrap = Bootstrap(PATIENTS)
 
     def of_draw(counts):
         return formula(AGES.repeat(counts), PREDICTED.repeat(counts))
 
-    expected = bootstrap.estimate(lambda draws: np.array([of_draw(counts) for counts in draws.astype(int)]))
-    assert regression_metrics(bootstrap, AGES, PREDICTED)[name].as_json() == pytest.approx(expected.as_json())
+    # Each patient's two scans weigh a half each.
+    expected = bootstrap.estimate(lambda weights: np.array([of_draw(counts) for counts in (2 * weights).astype(int)]))
+    found = regression_metrics(bootstrap, AGES, PREDICTED)[name]
+    assert [found.value, *found.draws] == pytest.approx([expected.value, *expected.draws])
 
 
 def test_one_age_for_everyone_is_said_and_has_no_correlation_or_correction():

@@ -17,7 +17,7 @@ def test_a_study_pairs_its_rows_names_what_it_could_not_run_and_resumes(train, m
     experiments = [Experiment("Epochs", label, changes) for label, changes in rows.items()]
     monkeypatch.setattr(part_of("score", "task"), "experiments", lambda task: experiments)
     monkeypatch.setattr(part_of("score", "task"), "starting_files", starting_files)
-    run = train(study=True)
+    run = train(study=True, patients=80)
     long, short, again, absent = run.metrics["experiments"]
     assert short["mae_difference"]["value"] == pytest.approx(short["mae"]["value"] - long["mae"]["value"])
     assert short["mae_difference"]["low"] > 0 and again["mae"] == short["mae"]
@@ -26,5 +26,5 @@ def test_a_study_pairs_its_rows_names_what_it_could_not_run_and_resumes(train, m
     assert run.folder.resolve() in run.model.parents and not Path("saved_models").exists()
 
     checkpoints = {path: path.stat().st_mtime_ns for path in run.folder.rglob("network.npz")}
-    assert train(study=True).metrics == run.metrics
+    assert train(study=True, patients=80).metrics == run.metrics
     assert checkpoints == {path: path.stat().st_mtime_ns for path in run.folder.rglob("network.npz")}

@@ -1,13 +1,14 @@
 """One scan's answer, reduced to the counts that the metrics are made of."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from kerasmed.evaluation import detection
 from kerasmed.evaluation.classification import auc
-from kerasmed.evaluation.intervals import Bootstrap, Estimate, ratio
+from kerasmed.evaluation.intervals import NOT_NEGATIVE, Bootstrap, Estimate, Statistic, ratio
 from kerasmed.tasks.anomaly.space import CEILING, OwnGrid
 from kerasmed.training.store import Arrays
 
@@ -57,31 +58,36 @@ def metrics(counts: Sequence[Arrays], bootstrap: Bootstrap) -> dict[str, Estimat
     )
     ill = true > 0
     healthy = ill if ill.all() else ~ill  # with no healthy scan, the healthy tissue of the others stands in
-    bins = np.array([each["bins"] * has for each, has in zip(counts, ill, strict=True)], float)
+    bins = np.array([each["bins"] for each in counts], float)
+    with_lesions = bootstrap.within(ill)
 
-    def pooled(part: np.ndarray, whole: np.ndarray, among: np.ndarray = ill) -> Any:
-        return lambda drawn: ratio(drawn @ (part * among), drawn @ (whole * among))
+    def pooled(part: np.ndarray, whole: np.ndarray) -> Statistic:
+        return lambda weights: ratio(weights @ part, weights @ whole)
 
     dice = pooled(2 * hit, flagged + true)
 
-    def upper_bound(drawn: np.ndarray) -> np.ndarray:
-        """The mask is a candidate too: rid of its small parts, it can beat every plain threshold."""
-        return np.fmax(detection.best_dice(np.tensordot(drawn, bins, 1)), dice(drawn))
+    def auprc(weights: np.ndarray) -> np.ndarray:
+        return detection.average_precision(np.tensordot(weights, bins, 1))
 
+    def upper_bound(weights: np.ndarray) -> np.ndarray:
+        """The mask is a candidate too: rid of its small parts, it can beat every plain threshold."""
+        return np.fmax(detection.best_dice(np.tensordot(weights, bins, 1)), dice(weights))
+
+    false_percent = pooled(100 * (flagged - hit), judged - true)
     return {
-        "auprc": bootstrap.score(lambda drawn: detection.average_precision(np.tensordot(drawn, bins, 1)), ill),
-        "dice": bootstrap.score(dice, ill),
-        "dice_by_patient": bootstrap.mean(np.where(ill, ratio(2 * hit, flagged + true), np.nan)),
-        "dice_upper_bound": bootstrap.score(upper_bound, ill),
-        "lesion_recall": bootstrap.score(pooled(found, lesions), ill),
-        "lesion_precision": bootstrap.score(pooled(real, parts), ill),
+        "auprc": with_lesions.score(auprc, true),
+        "dice": with_lesions.score(dice, flagged + true),
+        "dice_by_patient": with_lesions.share(ratio(2 * hit, flagged + true)),
+        "dice_upper_bound": with_lesions.score(upper_bound, true),
+        "lesion_recall": with_lesions.score(pooled(found, lesions), lesions),
+        "lesion_precision": with_lesions.score(pooled(real, parts), parts),
         "scan_auc": auc(bootstrap, ill, np.array([each["peak"] for each in counts], float)),
-        "healthy_flagged_percent": bootstrap.estimate(pooled(100 * (flagged - hit), judged - true, healthy)),
-        "prevalence_percent": bootstrap.estimate(pooled(100 * true, judged)),
+        "healthy_flagged_percent": bootstrap.within(healthy).estimate(false_percent, NOT_NEGATIVE),
+        "prevalence_percent": with_lesions.estimate(pooled(100 * true, judged), NOT_NEGATIVE),
     }
 
 
 def chance(found: dict[str, Estimate]) -> dict[str, Estimate]:
     """A random heat map's AUPRC is the prevalence."""
-    each = found["prevalence_percent"]
-    return {"auprc": Estimate(each.value / 100, each.low / 100, each.high / 100, each.draws / 100)}
+    percent = found["prevalence_percent"]
+    return {"auprc": replace(percent, value=percent.value / 100, draws=percent.draws / 100)}

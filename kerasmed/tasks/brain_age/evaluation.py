@@ -8,7 +8,7 @@ import pandas as pd
 from kerasmed.data.cases import Case
 from kerasmed.evaluation.bias_correction import LEAST_SLOPE, cross_corrected
 from kerasmed.evaluation.classification import auc, class_metrics, diagnose
-from kerasmed.evaluation.intervals import Bootstrap, Estimate
+from kerasmed.evaluation.intervals import NOT_NEGATIVE, Bootstrap, Estimate
 from kerasmed.evaluation.regression import diagnose_regression, regression_metrics
 from kerasmed.evaluation.subgroups import by_trait
 from kerasmed.reports import figures
@@ -48,7 +48,8 @@ def age_results(cases: Sequence[Case], table: pd.DataFrame, baselines: dict[str,
 
     def part(rows: np.ndarray) -> dict[str, Estimate]:
         own = Bootstrap([patients[row] for row in rows])
-        found = {"mae": own.mean(np.abs(predicted - truth)[rows]), "mean_delta": own.mean((predicted - truth)[rows])}
+        delta = (predicted - truth)[rows]
+        found = {"mae": own.mean(np.abs(delta), NOT_NEGATIVE), "mean_delta": own.mean(delta)}
         return found | ({"mean_corrected_delta": own.mean((corrected - truth)[rows])} if is_corrected else {})
 
     text = (
@@ -110,7 +111,7 @@ def evaluate(outcomes: Sequence[Outcome], settings: BrainAgeSettings) -> Results
         results = sex_results(cases, pd.DataFrame({"male_score": column("male_score")}), baselines)
 
     def headline(values: np.ndarray) -> Estimate:
-        return bootstrap.mean(np.abs(values - truth)) if is_age else auc(bootstrap, truth == 1, values)
+        return bootstrap.mean(np.abs(values - truth), NOT_NEGATIVE) if is_age else auc(bootstrap, truth == 1, values)
 
     key = "mae" if is_age else "auc"
     parts = {"networks": np.mean([members[name] for name in settings.members], axis=0)} | members

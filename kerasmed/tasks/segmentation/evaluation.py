@@ -8,8 +8,8 @@ import pandas as pd
 
 from kerasmed.data.cases import Case
 from kerasmed.data.pictures import is_picture
-from kerasmed.evaluation.intervals import Bootstrap, Estimate, ratio, wilson
-from kerasmed.evaluation.segmentation import Scores, score
+from kerasmed.evaluation.intervals import Bootstrap, Estimate, ratio
+from kerasmed.evaluation.segmentation import Scores, diagonal, score
 from kerasmed.reports.overlays import overlay
 from kerasmed.reports.results import Picture, Results, Section
 from kerasmed.tasks.segmentation.classes import Classes
@@ -30,7 +30,8 @@ def evaluate(outcomes: Sequence[Outcome], classes: Classes, tolerance: float) ->
     pictures = is_picture(outcomes[0].case.source.path)
     true = pd.DataFrame(sizes(classes.indices(o.prepared["mask"]), o.prepared, classes, pictures) for o in outcomes)
     predicted = pd.DataFrame(sizes(o["model"], o.prepared, classes, pictures) for o in outcomes)
-    found = summarise([outcome.case for outcome in outcomes], scores, true, predicted, classes, tolerance)
+    farthest = max(diagonal(o["model"].shape, o.prepared["spacing"].tolist()) for o in outcomes)
+    found = summarise([outcome.case for outcome in outcomes], scores, true, predicted, classes, tolerance, farthest)
     learnt = bool(found.metrics["dice"].value > found.baselines["average_mask"]["dice"].value)
     warnings = [] if learnt else ["The model does no better than giving every case the average training mask."]
     sections = [
@@ -49,10 +50,23 @@ def summarise(
     predicted: pd.DataFrame,
     classes: Classes,
     tolerance: float,
+    farthest: float,
 ) -> Results:
-    """From each method's `score_case` of every case, and the model's and the truth's `sizes`."""
+    """From each method's `score_case` of every case, and the model's and the truth's `sizes`.
+
+    `farthest` is the longest `diagonal` of any case.
+    """
     bootstrap = Bootstrap([case.patient for case in cases])
-    baselines = {method: _estimates(bootstrap, _over_classes(values)) for method, values in scores.items()}
+
+    def estimates(values: np.ndarray) -> Mapping[str, Estimate]:
+        dice, hd95, surface_dice = values.T
+        return {
+            "dice": bootstrap.share(dice),
+            "hd95": bootstrap.mean(hd95, (0, farthest)),
+            "surface_dice": bootstrap.share(surface_dice),
+        }
+
+    baselines = {method: estimates(_over_classes(values)) for method, values in scores.items()}
     metrics, by_case, names = baselines.pop("model"), _over_classes(scores["model"]), classes.names[1:]
     is_true, is_found = true.to_numpy() > 0, predicted.to_numpy() > 0
 
@@ -63,9 +77,9 @@ def summarise(
         counts = {"cases": is_true, "missed": is_true & ~is_found, "invented": is_found & ~is_true}
         rows.append(
             {"class": name}
-            | {key.replace("_", " "): str(e) for key, e in _estimates(bootstrap, scores["model"][:, index]).items()}
+            | {key.replace("_", " "): str(e) for key, e in estimates(scores["model"][:, index]).items()}
             | {key: str(flags[:, index].sum()) for key, flags in counts.items()}
-            | ({"U-Net dice": str(bootstrap.mean(scores["unet"][:, index, 0]))} if "unet" in scores else {})
+            | ({"U-Net dice": str(bootstrap.share(scores["unet"][:, index, 0]))} if "unet" in scores else {})
         )
     unit = "pixels" if is_picture(cases[0].source.path) else "mm"
     rules = (
@@ -93,14 +107,6 @@ def score_case(
 
 def _over_classes(scores: np.ndarray) -> np.ndarray:
     return ratio(np.nansum(scores, axis=1), np.isfinite(scores).sum(axis=1))
-
-
-def _estimates(bootstrap: Bootstrap, scores: np.ndarray) -> Mapping[str, Estimate]:
-    found = {name: bootstrap.mean(values) for name, values in zip(Scores._fields, scores.T, strict=True)}
-    for name in ("dice", "surface_dice"):
-        if found[name].value > 1 - 1e-9:  # resampling a perfect score would give an interval of no width
-            found[name] = Estimate(1.0, *wilson(1, bootstrap.patients), found[name].draws)
-    return found
 
 
 def _examples(outcomes: Sequence[Outcome], dice: np.ndarray, classes: Classes) -> list[Picture]:

@@ -14,6 +14,7 @@ from kerasmed.data.masks import mask_suffix, read_mask, write_mask
 from kerasmed.data.pairs import group_channels
 from kerasmed.data.pictures import is_picture
 from kerasmed.errors import InputError
+from kerasmed.evaluation.segmentation import diagonal
 from kerasmed.reports.results import Results
 from kerasmed.serving.card import Card
 from kerasmed.serving.outputs import Outputs
@@ -82,21 +83,23 @@ class SegmentationPredictor(Predictor):
         found = sizes(mask, prepared, self.classes, self.plan.pictures)
         return {"mask": name, **found, "note": "" if mask.any() else "nothing was found"}
 
-    def measure(self, case: Case, prepared: Mapping[str, Any], row: Mapping[str, Any]) -> tuple[Any, Any]:
-        """The written mask's scores, and the true mask's sizes."""
+    def measure(self, case: Case, prepared: Mapping[str, Any], row: Mapping[str, Any]) -> tuple[Any, Any, float]:
+        """The written mask's scores, the true mask's sizes, and the scan's diagonal."""
         from kerasmed.tasks.segmentation.evaluation import score_case
 
         written = read_mask(Source.of_file(self.settings.out / row["mask"]), case.source)
         truth, mask = self.classes.indices(prepared["mask"]), self.classes.indices(written)
         scores = score_case(truth, mask, prepared["spacing"], len(self.classes), self.card.settings["tolerance"])
-        return scores, sizes(truth, prepared, self.classes, self.plan.pictures)
+        true_sizes = sizes(truth, prepared, self.classes, self.plan.pictures)
+        return scores, true_sizes, diagonal(truth.shape, prepared["spacing"].tolist())
 
     def score(self, cases: Sequence[Case], answers: pd.DataFrame) -> Results:
         from kerasmed.tasks.segmentation.evaluation import summarise
 
-        scores, true = zip(*answers["measured"], strict=True)
+        scores, true, diagonals = zip(*answers["measured"], strict=True)
         volumes, tolerance = pd.DataFrame(true), self.card.settings["tolerance"]
-        return summarise(cases, {"model": np.array(scores)}, volumes, answers[volumes.columns], self.classes, tolerance)
+        found = answers[volumes.columns]
+        return summarise(cases, {"model": np.array(scores)}, volumes, found, self.classes, tolerance, max(diagonals))
 
 
 def _shows_air(scan: Arrays) -> bool:
