@@ -4,13 +4,15 @@ import hashlib
 import inspect
 import json
 from collections.abc import Iterable
+from io import BufferedIOBase
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import cloudpickle
 import numpy as np
 
-from kerasmed.errors import InputError
+from kerasmed.data.archives import open_file
+from kerasmed.errors import naming
 
 
 def digest(*parts: Any) -> str:
@@ -21,11 +23,8 @@ def digest(*parts: Any) -> str:
 def digest_files(paths: Iterable[Path]) -> str:
     digests = []
     for path in paths:
-        try:
-            with path.open("rb") as file:
-                digests.append(hashlib.file_digest(file, "sha256").hexdigest())
-        except OSError as error:
-            raise InputError(f"{path}: {error.strerror}.") from error
+        with naming(path), open_file(path) as file:
+            digests.append(hashlib.file_digest(cast(BufferedIOBase, file), "sha256").hexdigest())
     return digest(digests)
 
 

@@ -1,8 +1,10 @@
 """The units of a cohort: where a scan lies, and what is known about it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+from kerasmed.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,14 @@ class Source:
     files: tuple[Path, ...]  # every file whose bytes decide what is read: slices, a pair's halves, a sidecar
     origin: Origin = field(default=Origin(), repr=False, compare=False)
     note: str = field(default="", compare=False)  # for the user, where this scan was chosen over others
+    unread: str = field(default="", compare=False)  # the message, where it looks like a scan but cannot be used
+
+    def noting(self, note: str) -> "Source":
+        return replace(self, note=f"{self.note} {note}".strip())
+
+    def require_readable(self) -> None:
+        if self.unread:
+            raise InputError(self.unread)
 
     @classmethod
     def of_file(cls, path: Path) -> "Source":
@@ -61,3 +71,8 @@ class Cohort:
     cases: list[Case]
     problems: list[str] = field(default_factory=list)  # each must be fixed before training
     notes: list[str] = field(default_factory=list)
+
+    def note_sources(self) -> None:
+        """Add what was noted as each scan and mask was found."""
+        sources = [source for case in self.cases for source in (*case.sources, case.mask) if source]
+        self.notes += sorted({source.note for source in sources} - {"", *self.notes})

@@ -71,7 +71,7 @@ def read_cohort(
             rows_of[source.files[0].resolve()].append((row, case))
     for rows in rows_of.values():
         _add_case(cohort, sheet, rows)
-    cohort.notes += sorted({case.source.note for case in cohort.cases} - {""})
+    cohort.note_sources()
     if "patient" not in sheet.columns:
         cohort.notes.append("The table has no patient column: add one if any patient has several scans.")
     if lists_all:

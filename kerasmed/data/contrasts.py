@@ -12,7 +12,8 @@ from kerasmed.data.columns import Columns
 from kerasmed.data.matching import placeholders_among
 from kerasmed.data.names import distinct_ids, fold, names_by_last_part
 from kerasmed.data.pairs import IMAGE_FOLDERS, MASK_FOLDERS, name_patients
-from kerasmed.data.sources import find_sources, name_parts
+from kerasmed.data.paths import name_parts, owner_of
+from kerasmed.data.sources import find_sources, usable
 from kerasmed.errors import InputError
 
 CONTRASTS = ("t1", "t1w", "t1ce", "t1c", "t2", "t2w", "flair", "pd", "pdw")
@@ -46,12 +47,14 @@ def find_scans(
         kind = next((kind for kind in kinds if kind in words), kinds[0] if kinds else "")
         found["mask" if is_mask else kind][key].append(source)
     lesions = found.pop("mask", {})
-    words = _chosen(words, found, data)
+    # What cannot be read has no say in which contrasts there are.
+    readable = {kind for kind, keyed in found.items() if any(not s.unread for group in keyed.values() for s in group)}
+    words = _chosen(words, readable or set(found), data)
     cohort = Cohort([])
     keys = sorted({key for word in words for key in found[word]})
     paths = [key or (next(found[word][key][0].id for word in words if key in found[word]),) for key in keys]
     for key, id in zip(keys, distinct_ids(names_by_last_part(paths)), strict=True):
-        groups, own_masks = [found[word].get(key, []) for word in words], lesions.pop(key, [])
+        groups, own_masks = [usable(found[word].get(key, [])) for word in words], usable(lesions.pop(key, []))
         first = next(group for group in groups if group)[0]
         own_maps = next((maps[group[0]] for group in groups if group and group[0] in maps), ())
         if rivals := next((group for group in (*groups, own_masks) if len(group) > 1), None):
@@ -69,17 +72,26 @@ def find_scans(
             own = (*(group[0] for group in groups), *own_maps)
             cohort.cases.append(Case(id, id, own, own_masks[0] if own_masks else None))
     cohort.problems += [f"{group[0].path}: no scan in {data} has this mask's name." for group in lesions.values()]
-    if others := sum(len(group) for word in found.keys() - set(words) for group in found[word].values()):
-        cohort.notes.append(f"{others} files in {data} are none of {', '.join(words)}, and are left out.")
+    others = [source for word in sorted(found.keys() - words) for group in found[word].values() for source in group]
+    cohort.notes += _others_note(others, cohort, data, words)
+    cohort.note_sources()
     name_patients(cohort)
     return cohort
 
 
 def without_companions(sources: Sequence[Source], root: Path, contrasts: Sequence[str]) -> list[Source]:
-    """The sources that are not named as masks, tissue maps or, if `contrasts` are given, other contrasts."""
+    """Pass over the masks, tissue maps and other contrasts of scans. What accompanies no scan stays, to be named."""
     unwanted = {*MASK_WORDS, *(CONTRASTS if contrasts else ())} - {*contrasts}
     scans = _without_maps(sources, [])[0]
-    return [source for source in scans if unwanted.isdisjoint(_describe(source, root, contrasts)[1])] or scans
+    wanted = {source for source in scans if unwanted.isdisjoint(_describe(source, root, contrasts)[1])}
+    owners = {owner_of(source, root) for source in wanted}
+    keys = {_describe(source, root, contrasts)[0] for source in wanted}
+
+    def is_companion(source: Source) -> bool:
+        owner = owner_of(source, root)
+        return _describe(source, root, contrasts)[0] in keys or (owner != "" and owner in owners)
+
+    return [source for source in scans if source in wanted or not is_companion(source)]
 
 
 def with_table(cohort: Cohort, table: Path, columns: Columns, encoding: str = "utf-8") -> Cohort:
@@ -111,9 +123,20 @@ def with_table(cohort: Cohort, table: Path, columns: Columns, encoding: str = "u
                 problems.append(f"{sheet.where(row)}: an earlier row gives this scan another patient or site.")
     left = [case.id for index, case in enumerate(cohort.cases) if index not in listed]
     kept = Cohort(one_spelling([listed[index] for index in sorted(listed)]), problems, left_out_note(table, left))
+    kept.note_sources()
     several = len({case.patient for case in kept.cases}) > 1
     join_patients(kept, placeholders_among((case.source for case in cohort.cases), of_several=several))
     return kept
+
+
+def _others_note(others: Sequence[Source], cohort: Cohort, data: Path, words: Sequence[str]) -> list[str]:
+    """Count the files of other contrasts, and name those that cannot be read or whose patient has no case."""
+    if not others:
+        return []
+    owners = {owner_of(case.source, data) for case in cohort.cases} - {""}
+    strays = [str(source.path) for source in others if source.unread or owner_of(source, data) not in owners]
+    note = f"{len(others)} files in {data} are none of {', '.join(words)}, and are left out"
+    return [f"{note}, among them {', '.join(strays)}." if strays else f"{note}."]
 
 
 def _describe(source: Source, root: Path, contrasts: Sequence[str]) -> tuple[Key, list[str]]:
@@ -129,7 +152,7 @@ def _describe(source: Source, root: Path, contrasts: Sequence[str]) -> tuple[Key
     return tuple(filter(None, [*kept, name])), kinds
 
 
-def _chosen(words: list[str], found: dict[str, dict[Key, list[Source]]], data: Path) -> list[str]:
+def _chosen(words: list[str], found: set[str], data: Path) -> list[str]:
     """The contrasts to use: those asked for, or the only one there is."""
     if not found:
         raise InputError(f"{data} holds only masks.")

@@ -1,21 +1,28 @@
 """One DICOM file: what its header says of the scan, and the planes that it holds."""
 
-import os
 import warnings
+import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, BinaryIO, NamedTuple, cast
+from zipfile import BadZipFile
 
 import pydicom
 from pydicom.dataelem import RawDataElement, convert_raw_data_element
 from pydicom.tag import Tag
+from pydicom.uid import UID
 from pydicom.valuerep import DT, TM
 
+from kerasmed.data import archives
 from kerasmed.data.cases import Origin
 
 SUFFIXES = (".dcm", ".dicom", ".ima")
+NO_POSITION = (
+    "its DICOM images lack their position (ImagePositionPatient), direction or pixel size, so they make no volume."
+    " Export the original series again, or convert it to NIfTI."
+)
 RECONSTRUCTION_TAGS = (
     *("CorrectedImage", "AttenuationCorrected", "AttenuationCorrectionMethod"),
     *("ReconstructionMethod", "ConvolutionKernel", "SeriesDescription"),
@@ -59,23 +66,16 @@ class File:
     planes: tuple[Plane, ...] = ()
     damage: str = ""
     reconstruction: str = ""  # tells apart the images that were made of one acquisition
+    unread: str = ""  # why an intact image, or outlines, cannot be part of a volume
+    captures: int = 0  # the number of its grey screen captures, which some converters make of a scan's slices
 
 
 def is_dicom(path: Path) -> bool:
-    if path.suffix.lower() in SUFFIXES:
-        return True
-    with path.open("rb") as file:
-        start = file.read(132)
-    # Old exports have no preamble, and begin with the character set or the image type.
-    return start[128:] == b"DICM" or start[:4] in (b"\x08\x00\x05\x00", b"\x08\x00\x08\x00")
-
-
-def is_single_slice(path: Path) -> bool:
-    return len(scan_file(path).planes) == 1
+    return path.suffix.lower() in SUFFIXES or _begins_as_dicom(path)
 
 
 def header(path: Path) -> pydicom.Dataset:
-    return read_dataset(path, stop_before_pixels=True)
+    return read_file(path, stop_before_pixels=True)
 
 
 def origin(path: Path) -> Origin:
@@ -106,8 +106,31 @@ def seconds_of_day(time: Any = None, date_time: Any = None) -> float | None:
     return None if value is None else value.hour * 3600 + value.minute * 60 + value.second + value.microsecond / 1e6
 
 
-def read_dataset(source: Any, **options: Any) -> pydicom.Dataset:
-    dataset = pydicom.dcmread(source, force=True, **options)
+def read_file(path: Path, **options: Any) -> pydicom.Dataset:
+    with archives.open_file(path) as file:
+        return _read_dataset(file, **options)
+
+
+def scan_file(path: Path) -> File:
+    try:
+        return _scan_version(path, archives.version_of(path))
+    except OSError as error:
+        return File(damage=str(error.strerror) if path.suffix.lower() in ("", *SUFFIXES) else "")
+    except (BadZipFile, NotImplementedError, zlib.error):
+        return File(damage="it cannot be unpacked")
+
+
+def _begins_as_dicom(path: Path) -> bool:
+    with archives.open_file(path) as file:
+        start = file.read(132)
+    if path.suffix.lower() in SUFFIXES and start[:2] in (b"\x02\x00", b"\x08\x00", b"\x00\x08"):
+        return True
+    # Old exports have no preamble, and begin with the character set or the image type.
+    return start[128:] == b"DICM" or start[:4] in (b"\x08\x00\x05\x00", b"\x08\x00\x08\x00")
+
+
+def _read_dataset(file: IO[bytes], **options: Any) -> pydicom.Dataset:
+    dataset = pydicom.dcmread(cast(BinaryIO, file), force=True, **options)
     if "TransferSyntaxUID" not in dataset.file_meta:
         implicit = dataset.original_encoding[0]
         syntax = pydicom.uid.ImplicitVRLittleEndian if implicit else pydicom.uid.ExplicitVRLittleEndian
@@ -115,36 +138,45 @@ def read_dataset(source: Any, **options: Any) -> pydicom.Dataset:
     return dataset
 
 
-def scan_file(path: Path) -> File:
-    try:
-        status = path.stat()
-        return _scan_version(path, status.st_ino, status.st_mtime_ns, status.st_size)
-    except OSError as error:
-        return File(damage=str(error.strerror) if path.suffix.lower() in ("", *SUFFIXES) else "")
-
-
 @lru_cache(maxsize=2**17)  # finding, checking and reading all want the same headers
-def _scan_version(path: Path, *version: int) -> File:
-    if not is_dicom(path):
-        return File()
+def _scan_version(path: Path, version: archives.Version) -> File:
+    if not _begins_as_dicom(path):
+        return File(damage="it has no DICOM header" if path.suffix.lower() in SUFFIXES else "")
     series = ""
-    with path.open("rb") as file:
+    with archives.open_file(path) as file:
         try:
-            dataset = read_dataset(file, stop_before_pixels=True, specific_tags=list(PLANE_TAGS.values()))
-            left = os.fstat(file.fileno()).st_size - file.tell()
+            dataset = _read_dataset(file, stop_before_pixels=True, specific_tags=list(PLANE_TAGS.values()))
+            left = version.size - file.tell()
             tags = {key: _value(dataset.get_item(tag)) for key, tag in PLANE_TAGS.items() if tag in dataset}
-            if "Rows" not in tags:
-                kind = dataset.file_meta.get("MediaStorageSOPClassUID") or tags["SOPClassUID"]
-                if kind.is_private or (kind.type == "SOP Class" and "Image Storage" not in kind.name):
-                    return File()
+            kind = UID(dataset.file_meta.get("MediaStorageSOPClassUID") or tags.get("SOPClassUID") or "")
+            if "Rows" not in tags and _is_no_image(kind):
+                return File()
             series = f"{tags['SeriesInstanceUID']} {tags.get('PatientID')}"
+            if kind == pydicom.uid.RTStructureSetStorage:
+                return File(series, unread="DICOM outlines (RTSTRUCT) are not read. Save them as a NIfTI mask.")
             planes = _planes(path, tags)
             pixels = len(planes) * tags["Rows"] * tags["Columns"] * tags["BitsAllocated"] // 8
             if left < _least_bytes(dataset.file_meta.TransferSyntaxUID, pixels):
                 return File(series, damage="it is cut short")
+            if not planes:
+                return _without_position(series, kind, tags)
             return File(series, planes, reconstruction=repr([tags.get(key) for key in RECONSTRUCTION_TAGS]))
         except Exception:  # a parser fed damaged bytes can raise anything
             return File(series, damage="its header is incomplete")
+
+
+def _is_no_image(kind: UID) -> bool:
+    """Whether the file is a report, a directory or the like, and not an image whose header stops early."""
+    if kind == pydicom.uid.RTStructureSetStorage:
+        return False
+    return (bool(kind) and kind.is_private) or (kind.type == "SOP Class" and "Image Storage" not in kind.name)
+
+
+def _without_position(series: str, kind: UID, tags: dict[str, Any]) -> File:
+    is_grey = tags.get("SamplesPerPixel", 1) == 1
+    if "Secondary Capture" in kind.name or (not is_grey and "Ultrasound" not in kind.name):
+        return File(series, captures=int(tags.get("NumberOfFrames") or 1) if is_grey else 0)
+    return File(series, unread=NO_POSITION)
 
 
 def _value(element: Any) -> Any:
@@ -171,7 +203,11 @@ def _planes(path: Path, tags: dict[str, Any]) -> tuple[Plane, ...]:
         frames = [shared | _flatten([groups]) for groups in tags["PerFrameFunctionalGroupsSequence"]]
     else:
         frames = [tags] if int(tags.get("NumberOfFrames") or 1) == 1 else []
-    return tuple(_plane(path, n, frame) for n, frame in enumerate(frames) if frame.get("ImagePositionPatient"))
+    return tuple(_plane(path, n, frame) for n, frame in enumerate(frames) if _is_placed(frame))
+
+
+def _is_placed(tags: dict[str, Any]) -> bool:
+    return all(tags.get(key) for key in ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing"))
 
 
 def _flatten(groups: Iterable[pydicom.Dataset]) -> dict[str, Any]:

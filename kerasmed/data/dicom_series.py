@@ -1,7 +1,7 @@
 """Sorting DICOM files into series, and stacking a series' planes into a volume."""
 
 import hashlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
@@ -10,10 +10,11 @@ from pathlib import Path
 import numpy as np
 from pydicom import Dataset
 
-from kerasmed.data.dicom import File, Plane, header, read_dataset, scan_file
+from kerasmed.data.dicom import NO_POSITION, File, Plane, header, read_file, scan_file
 from kerasmed.errors import InputError
 
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
+LEAST_CAPTURES = 8  # fewer screen captures are a report's pages, not a scan's slices
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Stack:
         )
         for file, planes in groupby(places, key=lambda place: place[0]):
             # MONOCHROME1 only says how to display the values, so they are not inverted.
-            pixels = read_dataset(file).pixel_array.reshape(-1, self.shape[1], self.shape[0])
+            pixels = read_file(file).pixel_array.reshape(-1, self.shape[1], self.shape[0])
             for _, number, z, t in planes:
                 plane = self.frames[t][z]
                 data[:, :, z, t] = pixels[number].T * plane.slope + plane.intercept
@@ -46,8 +47,11 @@ def find_series(paths: Iterable[Path]) -> list[tuple[Path, ...]]:
     """Sort files into series, leaving out all that is no slice: other files, reports, screen captures."""
     found: dict[str, dict[Path, list[Path]]] = defaultdict(lambda: defaultdict(list))
     files = {path: scan_file(path) for path in paths}
+    captures: Counter[str] = Counter()
+    for file in files.values():
+        captures[file.series] += file.captures
     for path, file in files.items():
-        if file.planes or file.damage:
+        if file.planes or file.damage or file.unread or (file.captures and captures[file.series] >= LEAST_CAPTURES):
             found[file.series][path.parent].append(path)
     strays = found.pop("", {})
     series = []
@@ -71,13 +75,13 @@ def _by_reconstruction(paths: list[Path], files: Mapping[Path, File]) -> list[tu
     groups = defaultdict(list)
     for path in paths:
         groups[files[path].reconstruction].append(path)
-    damaged = groups.pop("", [])
+    unplaced = groups.pop("", [])
     places = [
         {(plane.position, plane.time) for path in group for plane in files[path].planes} for group in groups.values()
     ]
     if sum(map(len, places)) == len(set().union(*places)):  # together they are one image
         return [tuple(paths)]
-    return [(*group, *damaged) for group in groups.values()]
+    return [(*group, *unplaced) for group in groups.values()]
 
 
 def stack_series(paths: Sequence[Path], name: Path) -> Stack:
@@ -86,6 +90,11 @@ def stack_series(paths: Sequence[Path], name: Path) -> Stack:
     for path, file in zip(paths, files, strict=True):
         if file.damage:
             raise InputError(f"{path}: damaged DICOM file ({file.damage}). Export the series again.")
+    if not any(file.planes for file in files):
+        raise InputError(f"{name}: {files[0].unread or NO_POSITION}")
+    for path, file in zip(paths, files, strict=True):
+        if file.unread:
+            raise InputError(f"{path}: {file.unread}")
     # A file that was saved twice counts once.
     planes = list({(p.position, p.time, p.instance): p for file in files for p in file.planes}.values())
     if len({plane.position for plane in planes}) < 2:
@@ -146,7 +155,7 @@ def _distinct(planes: list[Plane]) -> list[Plane]:
         return planes
     by_content: dict[tuple[object, ...], Plane] = {}
     for plane in planes:
-        pixels = hashlib.sha256(read_dataset(plane.file).PixelData).digest()
+        pixels = hashlib.sha256(read_file(plane.file).PixelData).digest()
         by_content.setdefault((plane.time, plane.number, plane.slope, plane.intercept, pixels), plane)
     return list(by_content.values())
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from kerasmed.data.cases import Source
 from kerasmed.data.names import distinct_ids
+from kerasmed.data.paths import stem_of, walk
 from kerasmed.data.pictures import is_picture, picture_shape, read_picture
-from kerasmed.data.sources import find_sources, walk
+from kerasmed.data.sources import find_sources
 from kerasmed.data.volume import Volume
 from kerasmed.data.volumes import read_header, read_volume
 from kerasmed.errors import InputError
@@ -20,16 +21,20 @@ SAME_PLACE = 0.05  # of a voxel
 
 
 def find_images(path: Path) -> list[Source]:
-    """The volumes in a file or a folder tree or, if it holds none, its pictures."""
+    """The volumes and pictures in a file or a folder tree. A picture that is named as a volume is its preview."""
     if is_picture(path) and path.is_file():
         return [replace(Source.of_file(path), id=distinct_ids([path.stem])[0])]
     files = [file for file in walk(path) if is_picture(file)] if path.is_dir() else []
     if not files:
         return find_sources(path)
+    pictures, volumes = set(files), []
     with suppress(InputError):
-        return find_sources(path)
-    ids = distinct_ids(["_".join(file.relative_to(path).with_suffix("").parts) for file in files])
-    return [replace(Source.of_file(file), id=id) for file, id in zip(files, ids, strict=True)]
+        volumes = [source for source in find_sources(path) if source.path not in pictures]
+    previewed = {source.path.parent / stem_of(source.path) for source in volumes if not source.unread}
+    files = [file for file in files if file.with_suffix("") not in previewed]
+    names = ["_".join(file.relative_to(path).with_suffix("").parts) for file in files]
+    ids = distinct_ids([*(source.id for source in volumes), *names])
+    return [replace(source, id=id) for source, id in zip([*volumes, *map(Source.of_file, files)], ids, strict=True)]
 
 
 def grid_of(source: Source) -> Grid:

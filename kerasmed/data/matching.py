@@ -4,13 +4,13 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from pathlib import Path
 
 from kerasmed.data.cases import Source
 from kerasmed.data.labels import date_readings
 from kerasmed.data.names import fold
-from kerasmed.data.sources import name_parts, usable
+from kerasmed.data.paths import name_parts
+from kerasmed.data.sources import usable
 from kerasmed.data.tables import Row, Table
 from kerasmed.errors import InputError
 
@@ -104,7 +104,7 @@ class Scans:
                     raise InputError(f"{self.sheet.where(row, 'path')}: {error}") from error
                 named = {source.files[0] for source in self.by_scan[fold(row["scan"])]} if row["scan"] else set()
                 return [source for source in found if source.files[0] in named] or found
-        return self.by_path[fold(cell).removeprefix("./").rstrip("/")]
+        return self.by_path[fold(cell).removeprefix("./").replace(".zip/", "/").rstrip("/")]
 
     def _of_identifier(self, row: Row) -> list[Source]:
         own, scan = self.by_patient[fold(row["patient"])], fold(row["scan"])
@@ -146,7 +146,7 @@ class Scans:
         for reason, rule in rules.items():
             if len(found) > 1 and len(kept := [source for source in found if rule(source)]) == 1:
                 others = ", ".join(str(source.path) for source in found if source is not kept[0])
-                return [replace(kept[0], note=f"{kept[0].path} was chosen over {others}: {reason}.")]
+                return [kept[0].noting(f"{kept[0].path} was chosen over {others}: {reason}.")]
         return found
 
     def _hint(self, name: str) -> str:

@@ -35,6 +35,7 @@ class Tracks:
 
 def read_channels(source: Source) -> Channels:
     """The cues that a recording has, from its headers alone."""
+    source.require_readable()
     return cues_among({name for file in source.files for name in _header(file)[0]})
 
 

@@ -13,8 +13,9 @@ from kerasmed.data.columns import Columns
 from kerasmed.data.images import find_images
 from kerasmed.data.matching import PLACEHOLDER
 from kerasmed.data.names import distinct_ids, fold
+from kerasmed.data.paths import name_parts
 from kerasmed.data.pictures import is_picture
-from kerasmed.data.sources import name_parts
+from kerasmed.data.sources import usable
 from kerasmed.errors import InputError
 
 TABLE = "cases.csv"
@@ -44,6 +45,7 @@ def read_pairs(
         name_patients(cohort)
     if {name.upper() for name in description.modalities} == {"CT"}:
         cohort.cases = [replace(case, traits={**case.traits, "modality": "CT"}) for case in cohort.cases]
+    cohort.note_sources()
     if len({is_picture(case.source.path) for case in cohort.cases}) > 1:
         cohort.problems.append(f"{data} mixes pictures and volumes. Train one model on each kind.")
     if not cohort.cases and not cohort.problems:
@@ -121,11 +123,14 @@ def _by_name(folder: Path, mask_folder: Path | None) -> Cohort:
     else:
         masks = {key: images.pop(key) for key in list(images) if _MASK_ENDING.search(key)}
     cohort, used = Cohort([]), set()
+    pictures = 2 * sum(is_picture(found[0].path) for found in masks.values()) > len(masks)
     for key, found in masks.items():
         name = key if key in images else _MASK_ENDING.sub("", key)
         keys = [name] if name in images else [k for number in range(100) if (k := f"{name}_{number:04}") in images]
         rivals = next((group for group in (found, *(images[k] for k in keys)) if len(group) > 1), None)
-        if not keys:
+        if not keys and is_picture(found[0].path) != pictures:
+            cohort.notes.append(f"{found[0].path} is not of the other masks' kind, and is left out.")
+        elif not keys:
             cohort.problems.append(f"{found[0].path}: no image in {image_folder} has this mask's name.")
         elif rivals or name in used:
             paths = " and ".join(str(source.path) for source in rivals or found)
@@ -165,13 +170,12 @@ def _subfolder(folder: Path, names: Sequence[str]) -> Path | None:
 def _by_key(folder: Path) -> dict[str, list[Source]]:
     found = defaultdict(list)
     for source in find_images(folder):
-        *above, name = name_parts(source, folder)
-        found[fold("/".join([*above, source.path.stem if is_picture(source.path) else name]))].append(source)
-    return dict(found)
+        found[fold("/".join(name_parts(source, folder)))].append(source)
+    return {key: usable(sources) for key, sources in found.items()}
 
 
 def _only_image(path: Path) -> Source:
-    first, *others = find_images(path)
+    first, *others = usable(find_images(path))
     if others:
         raise InputError(f"{path}: holds {len(others) + 1} images. Name the file of the one to use.")
     return first

@@ -3,11 +3,12 @@
 import numpy as np
 
 from kerasmed.data.cases import Source
+from kerasmed.data.formats.header import Header
 from kerasmed.data.pet_frames import Frames, has_frame_times, late_frames
 from kerasmed.data.pet_record import Record, read_record
 from kerasmed.data.tracers import other_in_name
 from kerasmed.data.volume import Volume
-from kerasmed.data.volumes import Header, read_header, read_volume
+from kerasmed.data.volumes import read_header, read_volume
 from kerasmed.errors import InputError
 
 USUAL_FRAMES = 4  # of a late scan

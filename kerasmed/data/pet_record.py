@@ -10,7 +10,8 @@ import numpy as np
 from kerasmed.data import dicom, tracers
 from kerasmed.data.cases import Source
 from kerasmed.data.dicom_series import Stack
-from kerasmed.data.volumes import Header, suffix_of
+from kerasmed.data.formats.header import Header
+from kerasmed.data.volumes import suffix_of
 from kerasmed.errors import InputError, naming
 
 DAY = 24 * 3600
@@ -94,7 +95,7 @@ def _dicom_tracer(drug: Any, description: str) -> tracers.Named:
 
 
 def _from_sidecar(source: Source, header: Header) -> Record:
-    fields = sidecar_of(source)
+    fields = {**header.fields, **sidecar_of(source)}
     entities = dict(re.findall(r"_(trc|rec|acq)-([^_.]+)", source.path.name.removesuffix(suffix_of(source.path))))
 
     def text(*keys: str) -> str:

@@ -9,19 +9,22 @@ from pathlib import Path
 
 from kerasmed.data.cases import Source
 from kerasmed.data.names import distinct_ids
-from kerasmed.data.sources import walk
+from kerasmed.data.paths import stem_of, walk
+from kerasmed.data.unread import ARCHIVES, unread_ending
 from kerasmed.errors import InputError
 
 _DAIC_FILE = re.compile(r"(.+)_CLNF_(features|features3D|pose|gaze|AUs|hog)\.(txt|csv|bin)")
 _DAIC_CUES = {"features": "landmarks", "features3D": "landmarks3d", "AUs": "action_units"}
+_VIDEOS = (".mp4", ".avi", ".mov", ".mkv", ".webm", ".wmv", ".m4v", ".mpg")
 
 
 def find_recordings(path: Path, cues: Collection[str]) -> list[Source]:
     """The recordings in a file or a folder tree, each with the files that these cues need."""
     if not path.exists():
         raise InputError(f"{path}: no such file or folder.")
+    present = list(walk(path)) if path.is_dir() else []
     if path.is_dir():
-        files = [file for file in walk(path) if daic_cue(file) or _looks_like_openface(file)]
+        files = [file for file in present if daic_cue(file) or _looks_like_openface(file)]
     elif found := _DAIC_FILE.fullmatch(path.name):
         files = sorted(file for file in path.parent.iterdir() if file.name.startswith(f"{found[1]}_CLNF_"))
     else:
@@ -41,6 +44,7 @@ def find_recordings(path: Path, cues: Collection[str]) -> list[Source]:
         sources.append(Source(name, folder if folder.name == f"{name}_P" else needed[0], tuple(needed)))
     if not sources:
         raise InputError(f"{path}: holds no OpenFace CSV file or DAIC-WOZ interview. Unpack any archives first.")
+    sources += _unread(present, files, {source.id for source in sources})
     sources.sort(key=lambda source: source.path)
     return [replace(source, id=id) for source, id in zip(sources, distinct_ids([s.id for s in sources]), strict=True)]
 
@@ -55,11 +59,28 @@ def is_hog(file: Path) -> bool:
     return file.suffix == ".hog" or daic_cue(file) == "hog"
 
 
+def _unread(present: list[Path], taken: list[Path], names: set[str]) -> list[Source]:
+    """The videos, archives and HOG files that no recording was made of, so that they fail by name."""
+    known = {*names, *(part for file in taken for part in file.parts)}
+    sources = []
+    for file in present:
+        if unread_ending(file) in ARCHIVES:
+            name, reason = stem_of(file), "an archive. Unpack it."
+        elif file.suffix.lower() in (*_VIDEOS, ".hog"):
+            name, reason = file.stem, "has no tracks. Run OpenFace on the video, and keep its CSV file here."
+        else:
+            continue
+        if known.isdisjoint({name, name.removesuffix("_P")}):
+            sources.append(Source(name, file, (file,), unread=f"{file}: {reason}"))
+    return sources
+
+
 def _looks_like_openface(file: Path) -> bool:
     """Tables and results lie among recordings too. An empty or unreadable file counts, so that it fails by name."""
     if file.suffix.lower() != ".csv":
         return False
     start = b""
     with suppress(OSError), file.open("rb") as content:
-        start = content.readline(200).lower()
-    return not start or (b"timestamp" in start and b"frame" in start)
+        start = content.readline(200).lower().replace(b"\0", b"")  # UTF-16 fails by name, too
+    has_tracks = re.search(rb"\b(frame|timestamp)\b.*\b(success|gaze_0_x|pose_tx|x_0|au\d\d_[rc])\b", start)
+    return not start or bool(has_tracks) or (b"timestamp" in start and b"frame" in start)

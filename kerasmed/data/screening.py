@@ -11,8 +11,8 @@ from kerasmed.data.cohort import HEADINGS, UNKNOWN, read_cohort
 from kerasmed.data.columns import Columns
 from kerasmed.data.labels import parse_number
 from kerasmed.data.names import fold
+from kerasmed.data.paths import walk
 from kerasmed.data.recordings import find_recordings
-from kerasmed.data.sources import walk
 from kerasmed.data.tables import Role, Table, read_table
 from kerasmed.errors import InputError
 

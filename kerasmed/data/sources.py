@@ -1,159 +1,171 @@
 """Finding the scans in a folder tree."""
 
 import os
-import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from kerasmed.data import dicom, pet
-from kerasmed.data.cases import Origin, Source
-from kerasmed.data.dicom_series import find_series, stack_series
-from kerasmed.data.names import distinct_ids, names_by_last_part
-from kerasmed.data.pet_record import sidecar_of
-from kerasmed.data.volumes import read_header, source_at, suffix_of
-from kerasmed.errors import InputError, naming
+from kerasmed.data import archives, dicom, pet
+from kerasmed.data.cases import Source
+from kerasmed.data.dicom_series import find_series
+from kerasmed.data.names import distinct_ids, fold, names_by_last_part
+from kerasmed.data.origins import described
+from kerasmed.data.paths import name_parts, owner_of, stem_of, walk
+from kerasmed.data.unread import ARCHIVES, FORMATS, unread_ending, why_unread
+from kerasmed.data.volumes import READERS, read_header, source_at, suffix_of
+from kerasmed.errors import InputError
 
-SYSTEM_FOLDERS = ("__MACOSX", "lost+found", "$RECYCLE.BIN", "System Volume Information")
-BIDS_ROOT = "dataset_description.json"
-BIDS_EXTRAS = ("derivatives", "sourcedata", "code")
-BIDS_MODALITIES = {
-    "PT": "pet",
-    "CT": "ct",
-    "MR": "T1w|T2w|FLAIR|PDw|T2starw|UNIT1",
-    "functional or diffusion MR": r"bold|sbref|dwi|asl|m0scan|epi|phasediff|magnitude\d?|fieldmap",
-}
+MODALITIES = {"PT": "PET", "MR": "MRI"}
+ORIGINAL_FORMATS = (".v", ".mnc", ".mnc.gz", ".mha", ".mhd")  # people keep these beside their conversions to NIfTI
 
 
 def find_sources(path: Path, *, modality: str | None = None) -> list[Source]:
-    """Find the scans in a file or a folder tree. Damaged ones are included, so that they fail by name.
+    """Find the scans in a file, a folder tree or a zip file.
 
-    `modality` ("PT" or "MR") leaves out the scans known to be of another, unless there is nothing else.
+    Damaged scans, and files that look like scans but are not read, are included, so that they fail by name.
+    `modality` ("PT" or "MR") leaves out the scans of another modality whose patient also has one of this.
     """
     if not os.path.lexists(path):
         raise InputError(f"{path}: no such file or folder.")
-    if path.is_dir():
-        sources = _sources_under(path)
+    if path.is_dir() or archives.is_zip(path):
+        sources = _sources_in(list(walk(path)) if path.is_dir() else [path], path)
     else:
-        sources = [Source.of_file(path)]
-        with suppress(InputError):
-            sources = [_described(source_at(path))]
+        try:
+            sources = [source_at(path)]
+        except InputError as error:
+            sources = [replace(Source.of_file(path), unread=str(error))]
     if not sources:
-        raise InputError(f"{path}: holds no NIfTI, Analyze, MGZ, NRRD or DICOM scan. Unpack any archives first.")
+        raise InputError(f"{path}: holds no {FORMATS} scan.")
+    sources = [described(source) for source in sources]
     if modality:
-        sources = [source for source in sources if source.origin.modality in (modality, "")] or sources
         studies = defaultdict(list)
-        for source in sources:
+        for source in _of_modality(sources, modality, path):
             studies[source.origin.patient, source.origin.study or source.path].append(source)
         sources = [source for study in studies.values() for source in usable(study, modality)]
-    return _named(sorted(sources, key=lambda source: source.path), path)
+    return _named(sources, path)
 
 
-def usable(sources: Sequence[Source], modality: str | None) -> list[Source]:
-    """Of one study's scans, those that suit the modality; each then notes the others. All, if none does."""
+def usable(sources: Sequence[Source], modality: str | None = None) -> list[Source]:
+    """Of scans that could stand for one case, those that suit; each then notes the others. All, if none does."""
     if len(sources) < 2:
         return list(sources)
-    reasons = {source: _unsuitable(source, modality) for source in sources}
+    reasons = {source: _unsuitable(source, sources, modality) for source in sources}
     others = "; ".join(f"{source.path} ({reason})" for source, reason in reasons.items() if reason)
     kept = [source for source in sources if not reasons[source]]
     if not kept or not others:
         return list(sources)
-    return [replace(source, note=f"{source.note} {source.path} was chosen over {others}.".strip()) for source in kept]
+    return [source.noting(f"{source.path} was chosen over {others}.") for source in kept]
 
 
-def name_parts(source: Source, root: Path) -> tuple[str, ...]:
-    """The folders between `root` and a scan, then its own name without the ending."""
-    parts = source.path.relative_to(root).parts or (root.absolute().name,)
-    ending = suffix_of(source.path) or (source.path.suffix if source.path.suffix.lower() in dicom.SUFFIXES else "")
-    return (*parts[:-1], parts[-1][: len(parts[-1]) - len(ending)])
+def _named(sources: Sequence[Source], root: Path) -> list[Source]:
+    """Sort scans, and name each after its file or folder, with the folders above it where two share a name."""
+    sources = sorted(sources, key=lambda source: source.path)
+    ids = distinct_ids(names_by_last_part([name_parts(source, root) for source in sources]))
+    return [replace(source, id=id) for source, id in zip(sources, ids, strict=True)]
 
 
-def walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
-    """Every visible file under a folder, in order, through links but not round a loop of them."""
-    with naming(folder):
-        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
-    skipped = (*SYSTEM_FOLDERS, *(BIDS_EXTRAS if (folder / BIDS_ROOT).exists() else ()))
-    above = (*above, folder.resolve())
-    for entry in entries:
-        path = folder / entry.name
-        if entry.name.startswith(".") or entry.name in skipped:
-            continue
-        if entry.is_dir():
-            if path.resolve() not in above:
-                yield from walk(path, above)
-        elif entry.is_file() or entry.is_symlink():
-            yield path
-
-
-def _sources_under(root: Path) -> list[Source]:
+def _sources_in(files: list[Path], root: Path) -> list[Source]:
     volumes: dict[tuple[Path, ...], Source] = {}
-    others = []
-    for file in walk(root):
-        if suffix_of(file):
-            source = source_at(file)
-            volumes.setdefault(source.files, source)  # a pair's halves are one scan
-        else:
-            others.append(file)
-    sources = list(volumes.values())
+    for source in (source_at(file) for file in files if suffix_of(file)):
+        volumes.setdefault(source.files, source)  # a pair's halves are one scan
+    taken = {file for source in volumes.values() for file in source.files}
+    others = [file for file in files if file not in taken and not archives.is_zip(file)]
     series = find_series(others)
+    sources = [*volumes.values(), *_series_sources(series, root)]
+
+    taken = {file for members in series for file in members}
+    left = [file for file in others if file not in taken and not _is_unpacked(file)]
+    sources += _unread_sources({file: why_unread(file) for file in left})
+
+    # An archive often lies beside what was unpacked from it.
+    unpacked_series = {(dicom.scan_file(members[0]).series, len(members)) for members in series}
+    unpacked_files = {file.name: file for file in files}
+    for archive in filter(archives.is_zip, files):
+        try:
+            sources += _zipped_sources(archive, unpacked_series, unpacked_files)
+        except InputError as error:
+            if not _is_unpacked(archive):
+                sources.append(replace(Source.of_file(archive), unread=str(error)))
+    return sources
+
+
+def _series_sources(series: Sequence[tuple[Path, ...]], root: Path) -> list[Source]:
     folders = [Path(os.path.commonpath({file.parent for file in files})) for files in series]
     sharing = Counter(folders)
+    sources = []
     for files, folder in zip(series, folders, strict=True):
         # Where series share a folder, a file of each stands for it.
         alone = sharing[folder] == 1 and (len(files) > 1 or folder != root)
         sources.append(Source("", folder if alone else files[0], files))
-    return [_described(source) for source in sources]
+    return sources
 
 
-def _described(source: Source) -> Source:
-    """Add what the header or the sidecars say. Damaged ones are left to fail when the scan is checked."""
+def _zipped_sources(archive: Path, known_series: set[tuple[str, int]], known_files: dict[str, Path]) -> list[Source]:
+    members = archives.members(archive)
+    series = find_series(members)
+    new = [files for files in series if (dicom.scan_file(files[0]).series, len(files)) not in known_series]
+    sources = [Source("", archive, new[0])] if len(new) == len(series) == 1 else _series_sources(new, archive)
+
+    def is_known(member: Path) -> bool:
+        twin = known_files.get(member.name)
+        return bool(twin and twin.is_file() and twin.stat().st_size == archives.version_of(member).size)
+
+    taken = {file for files in series for file in files}
+    left = [member for member in members if member not in taken and not is_known(member)]
+    scans = [member for member in left if member.name.lower().endswith(tuple(READERS)) or why_unread(member)]
+    return sources + _unread_sources(dict.fromkeys(scans, "only DICOM is read from a zip file. Unpack it."))
+
+
+def _unread_sources(reasons: dict[Path, str]) -> list[Source]:
+    sources: dict[tuple[Path, str], Source] = {}
+    for file, reason in reasons.items():
+        if reason:  # a header and its voxels, such as .PAR and .REC, are one scan
+            sources.setdefault((file.parent, stem_of(file)), replace(Source.of_file(file), unread=f"{file}: {reason}"))
+    return list(sources.values())
+
+
+def _is_unpacked(file: Path) -> bool:
+    return unread_ending(file) in ARCHIVES and (file.parent / stem_of(file)).is_dir()
+
+
+def _of_modality(sources: list[Source], modality: str, root: Path) -> list[Source]:
+    """Pass over a PET's CT and the like. A patient who has only such scans keeps them, to be refused by name."""
+    wanted = {source.path: source for source in sources if source.origin.modality in (modality, "")}
+    if not wanted:
+        return sources
+    first_of = {owner_of(source, root): path for path, source in reversed(wanted.items())}
+    studies = {source.origin.study for source in wanted.values()} - {""}
+    refused = []
+    for source in sources:
+        if source.path in wanted:
+            continue
+        owner, kind = owner_of(source, root), source.origin.modality
+        if owner not in first_of:
+            reason = f"{source.path}: its header or name says that it is {kind}, not {MODALITIES[modality]}."
+            refused.append(replace(source, unread=reason))
+        elif source.origin.study not in studies and not owner.startswith("sub-"):  # it may yet be someone else's
+            wanted[first_of[owner]] = wanted[first_of[owner]].noting(f"{source.path} ({kind}) was passed over.")
+    return [*wanted.values(), *refused]
+
+
+def _unsuitable(source: Source, rivals: Sequence[Source], modality: str | None) -> str | None:
+    if source.unread:
+        return "it cannot be used"
+    if suffix_of(source.path) in ORIGINAL_FORMATS and any(_is_conversion(rival, source) for rival in rivals):
+        return "taken to be its original"
     if not suffix_of(source.path):
-        with suppress(InputError), naming(source.path):
-            source = replace(source, origin=dicom.origin(source.files[0]))
-            source = replace(source, note=stack_series(source.files, source.path).note)
-        return source
-    name = name_parts(source, source.path)[-1]
-    source = replace(source, files=(*source.files, *_sidecars(source.path, name)))
-    fields = {}
-    with suppress(InputError):
-        fields = sidecar_of(source)
-    by_name = next((code for code, ends in BIDS_MODALITIES.items() if re.fullmatch(f"sub-.+_({ends})", name)), "")
-    stated = str(fields.get("Modality") or "").upper()
-    origin = Origin(
-        modality=by_name or {"PET": "PT", "MRI": "MR", "OT": ""}.get(stated, stated),
-        study=str(source.path.parent) if by_name and source.path.parent.name == "pet" else "",
-        description=str(fields.get("SeriesDescription") or ""),
-        scanner=" ".join(str(fields.get(key) or "") for key in ("Manufacturer", "ManufacturersModelName")).strip(),
-    )
-    return replace(source, origin=origin)
-
-
-def _sidecars(path: Path, name: str) -> list[Path]:
-    """A volume's own JSON file, after those that it inherits from higher in a BIDS tree."""
-    own = path.with_name(f"{name}.json")
-    folders = list(path.absolute().parents[:4]) if name.startswith("sub-") else []
-    depth = next((n for n, folder in enumerate(folders, start=1) if (folder / BIDS_ROOT).exists()), 0)
-    parts = name.split("_")
-    inherited = [
-        file
-        for folder in reversed(folders[:depth])
-        for file in sorted(folder.glob(f"*{parts[-1]}.json"), key=lambda file: len(file.name))
-        if set(file.stem.split("_")) < set(parts)
-    ]
-    return [*inherited, own] if os.path.lexists(own) else inherited
-
-
-def _unsuitable(source: Source, modality: str | None) -> str | None:
-    if len(source.files) == 1 and not suffix_of(source.path) and dicom.is_single_slice(source.files[0]):
-        return "a single slice"
+        first = dicom.scan_file(source.files[0])
+        if first.unread or first.captures:
+            return "no volume"
+        if len(source.files) == len(first.planes) == 1:
+            return "a single slice"
     with suppress(InputError):  # a damaged scan stays in, to fail by name
         return pet.refusal(source, read_header(source)) if modality == "PT" else None
     return None
 
 
-def _named(sources: list[Source], root: Path) -> list[Source]:
-    """Name each scan after its file or folder, with the folders above it where two share a name."""
-    ids = distinct_ids(names_by_last_part([name_parts(source, root) for source in sources]))
-    return [replace(source, id=id) for source, id in zip(sources, ids, strict=True)]
+def _is_conversion(source: Source, original: Source) -> bool:
+    is_converted = suffix_of(source.path) not in ("", *ORIGINAL_FORMATS)
+    return is_converted and fold(stem_of(source.path)) == fold(stem_of(original.path))

@@ -1,41 +1,34 @@
 """Reading a volume in any format, and writing one back on its grid."""
 
-import math
-import os
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import nibabel as nib
-import nrrd
 import numpy as np
-from nibabel.arrayproxy import ArrayProxy
-from nibabel.openers import ImageOpener
 
-from kerasmed.data import dicom
+from kerasmed.data import archives, dicom
 from kerasmed.data.cases import Source
-from kerasmed.data.dicom_series import Stack, find_series, stack_series
+from kerasmed.data.dicom_series import find_series, stack_series
+from kerasmed.data.formats import ecat, metaimage, minc, nifti, nrrd
+from kerasmed.data.formats.header import Header, check_size
+from kerasmed.data.unread import FORMATS, why_unread
 from kerasmed.data.volume import Volume
 from kerasmed.errors import InputError, naming
 from kerasmed.files import whole
 
-SUFFIXES = (".nii", ".nii.gz", ".hdr", ".hdr.gz", ".img", ".img.gz", ".mgz", ".mgh", ".nrrd", ".nhdr")
-MAX_VOXELS = 2**30  # over all frames: 4 GiB in memory
+PAIRS = (".hdr", ".hdr.gz", ".img", ".img.gz")
+READERS: dict[str, Callable[[Path], Header]] = {
+    **dict.fromkeys((".nii", ".nii.gz", *PAIRS, ".mgz", ".mgh"), nifti.read_header),
+    **dict.fromkeys((".nrrd", ".nhdr"), nrrd.read_header),
+    **dict.fromkeys((".mha", ".mhd"), metaimage.read_header),
+    **dict.fromkeys((".mnc", ".mnc.gz"), minc.read_header),
+    ".v": ecat.read_header,
+}
 MAX_EXTENT_MM = 5000
-MILLIMETRES = {"meter": 1000.0, "m": 1000.0, "cm": 10.0, "micron": 0.001, "microns": 0.001, "um": 0.001}
 
-
-@dataclass(frozen=True)
-class Header:
-    """What is known of a volume before its voxels are read."""
-
-    shape: tuple[int, ...]  # always four axes, frames last
-    affine: np.ndarray
-    load: Callable[[], np.ndarray]
-    nifti: nib.Nifti1Header | None = None
-    stack: Stack | None = None
+_DATA_FILES = {".nhdr": nrrd.data_files, ".mhd": metaimage.data_files, ".mha": metaimage.data_files}
 
 
 def read_volume(source: Source | Path) -> Volume:
@@ -51,19 +44,20 @@ def read_volume(source: Source | Path) -> Volume:
 def read_header(source: Source) -> Header:
     """Raises InputError unless the headers describe a complete volume within the limits."""
     path = source.path
+    source.require_readable()
     with naming(path):
-        if not suffix_of(path):
+        if suffix := suffix_of(path):
+            header = READERS[suffix](path)
+        else:
             stack = stack_series(source.files, path)
             header = Header(stack.shape, stack.affine, stack.read, stack=stack)
-        else:
-            header = _nrrd_header(path) if suffix_of(path) in (".nrrd", ".nhdr") else _nibabel_header(path)
     size = " × ".join(map(str, header.shape))
     space, frames = (*header.shape, 1, 1)[:3], [n for n in header.shape[3:] if n != 1] or [1]
     if len(frames) > 1 or min(header.shape, default=0) < 1:
         raise InputError(f"{path}: {size} voxels is not a volume or a series of volumes.")
     if not np.isfinite(header.affine).all() or np.linalg.matrix_rank(header.affine[:3, :3]) < 3:
         raise InputError(f"{path}: its header gives no valid voxel size and orientation. Convert it again.")
-    _check_size(path, header.shape)
+    check_size(path, header.shape)
     extent = (np.linalg.norm(header.affine[:3, :3], axis=0) * space).max()
     if extent > MAX_EXTENT_MM:
         raise InputError(f"{path}: its header makes it {extent / 1000:.0f} m wide. Correct its voxel size or units.")
@@ -86,111 +80,54 @@ def write_volume(path: Path, data: np.ndarray, like: Source) -> None:
         image.header.set_zooms((*header.nifti["pixdim"][1:4], *image.header.get_zooms()[3:]))
         image.set_qform(*header.nifti.get_qform(coded=True))
         image.set_sform(*header.nifti.get_sform(coded=True))
-        image.header.set_xyzt_units(_unit(header.nifti))
+        image.header.set_xyzt_units(nifti.unit_of(header.nifti))
     with whole(path) as draft:
         image.to_filename(draft)
 
 
 def suffix_of(path: Path) -> str:
     """The ending that makes this a volume file, or "" for a folder, a DICOM file or anything else."""
-    suffix = next((suffix for suffix in SUFFIXES if path.name.lower().endswith(suffix)), "")
+    suffix = next((suffix for suffix in READERS if path.name.lower().endswith(suffix)), "")
+    if not suffix or path.is_dir() or archives.archive_of(path):
+        return ""
     if suffix == ".img" and path.is_file() and dicom.is_dicom(path):  # some PET scanners name their slices so
         return ""
-    return "" if suffix and path.is_dir() else suffix
+    return suffix
 
 
 def files_of(path: Path) -> tuple[Path, ...]:
     """The files that hold one volume, its header first."""
     suffix = suffix_of(path)
-    if suffix.startswith((".hdr", ".img")):
-        with suppress(nib.filename_parser.TypesFilenamesError):
-            parts = [Path(str(part.filename)) for part in nib.Spm2AnalyzeImage.filespec_to_file_map(path).values()]
-            return tuple(sorted((part for part in parts if part.exists()), key=str)) or (path,)
-    if suffix == ".nhdr":
+    if suffix in PAIRS:
+        return nifti.files_of_pair(path)
+    if suffix in _DATA_FILES:
         with suppress(InputError), naming(path):  # a damaged header fails by name when it is read
-            fields = nrrd.read_header(str(path))
-            return path, path.parent / fields.get("data file", fields.get("datafile"))
+            return path, *_DATA_FILES[suffix](path)
     return (path,)
 
 
 def source_at(path: Path) -> Source:
-    """The volume in a file, the series that a DICOM file belongs to, or the one series in a folder."""
+    """The volume in a file, the series that a DICOM file belongs to, or the one series in a folder or a zip file."""
     if suffix_of(path):
         return replace(Source.of_file(path), files=files_of(path))
     with naming(path):
-        folder = path if path.is_dir() else path.parent
-        files = sorted(file for file in folder.iterdir() if not file.name.startswith(".") and file.is_file())
-        wanted = path.is_dir() or dicom.is_dicom(path)
-        found = [series for series in find_series(files if wanted else []) if path in (folder, *series)]
+        if archives.is_zip(path):
+            found = find_series(archives.members(path))
+        elif path.is_dir():
+            found = find_series(_files_in(path))
+        elif dicom.is_dicom(path):
+            found = [series for series in find_series(_files_in(path.parent)) if path in series]
+        else:
+            found = []
     if not found:
-        raise InputError(f"{path}: not a NIfTI, Analyze, MGZ or NRRD file, or a DICOM series.")
+        raise InputError(f"{path}: {why_unread(path) or f'not a {FORMATS} scan.'}")
     if len(found) > 1:
         firsts = ", ".join(series[0].name for series in found)
         raise InputError(f"{path}: holds {len(found)} DICOM series. Name a file of the one to use: {firsts}.")
     return Source(Source.of_file(path).id, path, found[0])
 
 
-def _check_size(path: Path, shape: tuple[int, ...]) -> None:
-    if math.prod(shape) > MAX_VOXELS:
-        size = " × ".join(map(str, shape))
-        raise InputError(f"{path}: {size} voxels is past the limit of {MAX_VOXELS:,}. Crop or resample it.")
-
-
-def _unit(header: nib.Nifti1Header) -> str:
-    # get_xyzt_units also decodes the time unit, and fails on the invalid ones that some converters write.
-    return str(nib.nifti1.unit_codes.label.get(int(header["xyzt_units"]) % 8, "unknown"))
-
-
-def _nibabel_header(path: Path) -> Header:
-    image: Any = nib.load(path)
-    proxy, file = image.dataobj, Path(image.file_map["image"].filename)
-    shape = tuple(map(int, proxy.shape))
-    if proxy.dtype.kind not in "iuf":
-        raise InputError(f"{path}: holds colours or complex numbers, not one intensity a voxel.")
-    _check_size(path, shape)
-    if not _holds(file, proxy.offset + math.prod(shape) * proxy.dtype.itemsize):
-        raise InputError(f"{file}: the file is cut short. Copy or export it again.")
-    nifti = image.header if isinstance(image.header, nib.Nifti1Header) else None
-    scale = 1.0 if nifti is None else MILLIMETRES.get(_unit(nifti), 1.0)
-
-    def load() -> np.ndarray:
-        with ImageOpener(str(file)) as stream:
-            layout = (shape, proxy.dtype, proxy.offset, proxy.slope, proxy.inter)
-            data = np.asarray(ArrayProxy(stream, layout, mmap=False)).astype(np.float32)
-            while stream.read(2**20):  # gzip tests its checksum only at the end, where nibabel never goes
-                pass
-        return data
-
-    return Header(shape, np.diag([scale, scale, scale, 1.0]) @ image.affine, load, nifti)
-
-
-def _holds(file: Path, size: int) -> bool:
-    """Whether a file has `size` bytes once unpacked. Gzip's last four bytes nearly always spare the unpacking."""
-    if file.suffix.lower() not in (".gz", ".mgz"):
-        return file.stat().st_size >= size
-    with file.open("rb") as packed:
-        packed.seek(-4, os.SEEK_END)
-        if int.from_bytes(packed.read(), "little") == size % 2**32:
-            return True
-    with suppress(EOFError), ImageOpener(str(file)) as stream:
-        stream.seek(size - 1)
-        return bool(stream.read(1))
-    return False
-
-
-def _nrrd_header(path: Path) -> Header:
-    fields = nrrd.read_header(str(path))
-    space = fields.get("space", "")
-    letters = "".join(word[0] for word in space.split("-")).upper() if "-" in space else space.upper()
-    if letters[:3] not in ("RAS", "LAS", "LPS") or "space directions" not in fields:
-        raise InputError(
-            f"{path}: its header has no anatomical space, so left and right are unknown. Save it as NIfTI."
-        )
-    directions = np.asarray(fields["space directions"], float)
-    axes = np.argsort(np.isnan(directions).any(axis=1), kind="stable")  # frames have no direction, and go last
-    signs = np.array([1.0 if letter in "RAS" else -1.0 for letter in letters[:3]])
-    scale = signs * [MILLIMETRES.get(unit, 1.0) for unit in fields.get("space units", ["mm"] * 3)[:3]]
-    affine = np.eye(4)
-    affine[:3] = (np.vstack([directions[axes[:3], :3], fields.get("space origin", np.zeros(3))[:3]]) * scale).T
-    shape = tuple(int(size) for size in fields["sizes"][axes])
-    return Header(shape, affine, lambda: nrrd.read(str(path))[0].transpose(axes).astype(np.float32))
+def _files_in(folder: Path) -> list[Path]:
+    if archive := archives.archive_of(folder / "_"):
+        return [member for member in archives.members(archive) if member.parent == folder]
+    return sorted(file for file in folder.iterdir() if not file.name.startswith(".") and file.is_file())

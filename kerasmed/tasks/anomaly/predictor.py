@@ -15,6 +15,7 @@ from kerasmed.data.masks import write_mask
 from kerasmed.data.sources import find_sources
 from kerasmed.errors import InputError, raise_problems
 from kerasmed.evaluation.intervals import Bootstrap
+from kerasmed.progress import say
 from kerasmed.reports.results import Results, Section
 from kerasmed.serving.card import Card
 from kerasmed.serving.outputs import Outputs
@@ -41,6 +42,8 @@ class AnomalyPredictor(Predictor):
             return [Case.of(source) for source in without_companions(sources, path, contrasts)]
         cohort = find_scans(path, contrasts)
         raise_problems(cohort.problems)
+        for note in cohort.notes:
+            say(note)
         return [replace(case, mask=None) for case in cohort.cases]
 
     def prepare(self, case: Case) -> Mapping[str, Any]:
