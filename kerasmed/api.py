@@ -54,7 +54,8 @@ def evaluate(model: str | Path, **settings: Any) -> dict[str, Any]:
 
     chosen = _settings(EvaluateSettings, settings)
     predictor, loaded = _open(model, chosen)
-    task = _task(loaded.card.task, chosen.for_reading(loaded.card.settings))
+    name = loaded.card.task
+    task = _task(name, chosen.for_reading(part_of(name, "settings"), loaded.card.settings))
     return validate(task, predictor, loaded, Path(model))
 
 
@@ -69,7 +70,8 @@ def verify(model: str | Path, *, server: str | None = None, timeout: float = Pre
     """Replay the model's recorded request against its folder or a server. Raises `InputError` if an answer differs."""
     from kerasmed.serving.verify import replay
 
-    replay(Path(model), server, timeout)
+    checked = PredictSettings(server=server, timeout=timeout)
+    replay(Path(model), checked.server, checked.timeout)
 
 
 def _open(model: str | Path, settings: PredictSettings) -> tuple["Predictor", "LocalModel | ServedModel"]:
@@ -86,13 +88,7 @@ def _task(name: str, settings: dict[str, Any]) -> Any:
 
 
 def _settings(kind: Any, values: dict[str, Any]) -> Any:
-    types = {field.name: field.type for field in fields(kind)}
-    if unknown := values.keys() - types.keys():
-        raise InputError(f"{', '.join(sorted(unknown))}: no such setting. Choose from {', '.join(types)}.")
-
-    def typed(key: str, value: Any) -> Any:
-        if value is not None and types[key] in (Path, Path | None):
-            return Path(value)
-        return tuple(value) if isinstance(value, list) else value
-
-    return kind(**{key: typed(key, value) for key, value in values.items()})
+    names = [field.name for field in fields(kind)]
+    if unknown := values.keys() - set(names):
+        raise InputError(f"{', '.join(sorted(unknown))}: no such setting. Choose from {', '.join(names)}.")
+    return kind(**values)

@@ -1,6 +1,5 @@
 """The `kerasmed` command."""
 
-import errno
 import signal
 import sys
 from collections.abc import Callable, Sequence
@@ -104,9 +103,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return COMMANDS[command](rest)
     except (InputError, OSError) as error:
-        is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
-        advice = ". Free some space; the same command then goes on from here." if is_full else ""
-        print(f"Error: {error}{advice}", file=sys.stderr)
+        print(f"Error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("Stopped. The same command goes on from here.", file=sys.stderr)

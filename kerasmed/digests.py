@@ -1,14 +1,12 @@
 """Short names for content, so that caches and runs are found by what they hold."""
 
 import hashlib
-import inspect
 import json
 from collections.abc import Iterable
 from io import BufferedIOBase
 from pathlib import Path
 from typing import Any, cast
 
-import cloudpickle
 import numpy as np
 
 from kerasmed.data.archives import open_file
@@ -31,11 +29,3 @@ def digest_files(paths: Iterable[Path]) -> str:
 def digest_values(values: np.ndarray) -> str:
     """Name an array by its values alone, so that a copy in another axis order or format is recognised."""
     return hashlib.sha256((np.sort(values.astype(np.float32).ravel("K")) + 0).data).hexdigest()[:32]
-
-
-def digest_code(code: Any) -> str:
-    """Name a user's function by its body and the values that it closes over, so that an edit makes a new run."""
-    module = inspect.getmodule(getattr(code, "func", code))
-    # What can be imported is pickled by name alone, so its file counts too.
-    file = getattr(module, "__file__", None) if module and module.__name__ != "__main__" else None
-    return digest(cloudpickle.dumps(code).hex(), digest_files([Path(file)] if file else []))[:12]

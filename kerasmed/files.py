@@ -4,13 +4,22 @@ import errno
 import json
 import os
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+_GO_ON = "the same command then goes on from here"
+NO_ROOM = {
+    errno.ENOSPC: f"No space left on device. Free some; {_GO_ON}",
+    errno.EDQUOT: f"Disk quota exceeded. Free some space; {_GO_ON}",
+    errno.EFBIG: f"File too large for `ulimit -f` or this file system. Raise the limit; {_GO_ON}",
+}
+
 _FULL = 2**20  # bytes free
+_PROBE = 4096  # bytes
 
 
 def private_folder(path: Path) -> Path:
@@ -28,7 +37,7 @@ def whole(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".draft-{uuid.uuid4().hex[:8]}-{path.name}")
     try:
-        with naming_a_full_disk(path.parent):
+        with naming_a_failed_write(draft, path):
             yield draft
         os.replace(draft, path)
     finally:
@@ -36,20 +45,43 @@ def whole(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def naming_a_full_disk(folder: Path) -> Iterator[None]:
-    """NumPy, HDF5 and TensorFlow each fail in words of their own when there is no room."""
+def naming_a_failed_write(written: Path, name: Path | None = None) -> Iterator[None]:
+    """NumPy, HDF5 and TensorFlow each fail in words of their own when a file or folder cannot grow."""
     try:
         yield
     except Exception as error:
-        if shutil.disk_usage(folder).free < _FULL:
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder)) from error
+        if code := _lack_of_room(error, written):
+            raise OSError(code, NO_ROOM[code], str(name or written)) from error
         raise
+
+
+def next_earlier(folder: Path) -> Path:
+    """A new folder within `folder`, for results that later ones would replace. The caller holds the folder's lock."""
+    parent = private_folder(folder / "earlier")
+    numbers = [int(path.name) for path in parent.iterdir() if path.name.isdecimal()]
+    return private_folder(parent / str(max(numbers, default=0) + 1))
 
 
 def sweep(folder: Path) -> None:
     """Remove the drafts that a killed process left. The caller holds the folder's lock."""
     for draft in list(folder.rglob(".draft-*")):
         _remove(draft)
+
+
+def _lack_of_room(error: Exception, written: Path) -> int | None:
+    """The error's number if room ran out. Libraries drop it, so the system is asked to take a slightly longer file."""
+    if isinstance(error, OSError) and error.errno in NO_ROOM:
+        return error.errno
+    if shutil.disk_usage(written.parent).free < _FULL:
+        return errno.ENOSPC
+    sizes = [path.stat().st_size for path in (written, *written.rglob("*")) if path.is_file()]
+    try:
+        with tempfile.TemporaryFile(dir=written.parent) as probe:
+            probe.seek(max(sizes, default=0))
+            probe.write(bytes(_PROBE))
+    except OSError as refusal:
+        return refusal.errno if refusal.errno in NO_ROOM else None
+    return None
 
 
 def _remove(path: Path) -> None:

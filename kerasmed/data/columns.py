@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from kerasmed.setting_types import conform
+
 
 @dataclass(frozen=True)
 class Columns:
@@ -21,3 +23,6 @@ class Columns:
     """Column with the patient's sex."""
     date: str | None = None
     """Column with the study date, to tell one patient's DICOM studies apart."""
+
+    def __post_init__(self) -> None:
+        conform(self)

@@ -1,7 +1,7 @@
 """The Simple Fully Convolutional Network (Peng et al. 2021)."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, get_args
 
 import keras
 import numpy as np
@@ -31,6 +31,8 @@ def build_sfcn(
             the same, fastest of all, but trains on the statistics of the pooled values.
             `get_weights` and `set_weights` below go between the three.
     """
+    if form not in get_args(Form):
+        raise ValueError(f"form must be one of {get_args(Form)}. Received: {form!r}")
     volume = x = keras.Input(tuple(shape), name="volume")
     for stage, width in enumerate(widths[:-1], start=1):
         x = _block(x, width, form, pool=True, name=f"stage{stage}")

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import accumulate, pairwise
-from typing import Literal
+from typing import Literal, get_args
 
 import keras
 from keras import KerasTensor, layers, ops
@@ -27,6 +27,10 @@ def build_tdcn(
 
     Every cue needs as many widths, one a block.
     """
+    if block not in get_args(Block):
+        raise ValueError(f"block must be one of {get_args(Block)}. Received: {block!r}")
+    if pooling not in ("max", "average"):
+        raise ValueError(f'pooling must be "max" or "average". Received: {pooling!r}')
     cues = {cue: keras.Input(shape, name=cue) for cue, shape in shapes.items()}
     branches = [_branch(x, widths[cue], block, paths, pooling, name=cue) for cue, x in cues.items()]
     x, outputs = ops.concatenate(branches, axis=-1), {}

@@ -1,4 +1,4 @@
-"""TF Serving's layout on disk: `<models>/<name>/<version>/`, with its configuration beside."""
+"""TF Serving's layout on disk: `<models>/<name>/<version>/`."""
 
 import json
 from pathlib import Path
@@ -6,13 +6,10 @@ from typing import Any
 
 from kerasmed.digests import digest
 from kerasmed.errors import InputError
-from kerasmed.files import write_text
 from kerasmed.serving.card import Card
 
 EXAMPLE = "assets.extra/example.npz"
 SEEN = "assets.extra/seen.txt"
-
-_GENERATED = "# Rewritten by kerasmed at each export. Remove this line to keep your own changes.\n"
 
 
 def versions(folder: Path) -> list[Path]:
@@ -56,17 +53,3 @@ def read_seen(model: Path) -> set[str]:
     """The fingerprints in the exported version that `model` is, or is a file of. Other weights have none."""
     file = (model if model.is_dir() else model.parent) / SEEN
     return set(file.read_text(encoding="utf-8").split()) if file.is_file() else set()
-
-
-def write_server_files(models: Path) -> None:
-    """List every model for TF Serving, and add the files that start it. A file that the user made is kept."""
-    entries = [
-        f'  config {{ name: "{name}" base_path: "/models/{name}" model_platform: "tensorflow" }}\n'
-        for name in sorted(folder.name for folder in models.iterdir() if any(folder.glob("[0-9]*/saved_model.pb")))
-    ]
-    config = models / "models.config"
-    if not config.exists() or config.read_text(encoding="utf-8").startswith(_GENERATED):
-        write_text(config, "".join([_GENERATED, "model_config_list {\n", *entries, "}\n"]))
-    for name in ("batching.config", "compose.yaml"):
-        if not (models / name).exists():
-            write_text(models / name, Path(__file__).with_name(name).read_text(encoding="utf-8"))

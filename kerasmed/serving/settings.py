@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from kerasmed.data.columns import Columns
-from kerasmed.training.settings import LOCAL
+from kerasmed.errors import InputError
+from kerasmed.setting_types import conform, conforming
+from kerasmed.training.settings import LOCAL, Settings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +38,13 @@ class PredictSettings:
     face_id: int | None = None
     """Depression: the face to use where a file holds several."""
 
+    def __post_init__(self) -> None:
+        conform(self)
+        if not 0 < self.timeout < float("inf"):
+            raise InputError(f"--timeout must be above 0, not {self.timeout}.")
+        if self.age is not None and self.ages:
+            raise InputError("--age cannot go with --ages, whose table gives each scan's age.")
+
 
 @dataclass(frozen=True, kw_only=True)
 class EvaluateSettings(PredictSettings):
@@ -54,8 +63,11 @@ class EvaluateSettings(PredictSettings):
     out: Path = Path("evaluation")
     """The folder for the report, metrics.json and predictions.csv."""
 
-    def for_reading(self, trained_with: Mapping[str, Any]) -> dict[str, Any]:
-        """The task's settings, to read this cohort as the model's own was read."""
-        kept = {key: value for key, value in trained_with.items() if not str(value).startswith(LOCAL)}
+    def for_reading(self, kind: type[Settings], trained_with: Mapping[str, Any]) -> dict[str, Any]:
+        """The task's settings, to read this cohort as the model's own was read.
+
+        An earlier version may have recorded settings that are gone, or were mistyped. Those are left out.
+        """
+        kept = conforming(kind, {key: value for key, value in trained_with.items() if not str(value).startswith(LOCAL)})
         own = {key: getattr(self, key) for key in ("data", "labels", "columns", "encoding", "simulated")}
         return kept | own | {"patients": None, "shuffle_labels": False} | ({"masks": self.masks} if self.masks else {})

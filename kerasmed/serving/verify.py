@@ -1,6 +1,7 @@
 """Replaying a version's recorded, synthetic request."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -12,6 +13,7 @@ from kerasmed.serving import layout
 from kerasmed.serving.client import ServedModel
 from kerasmed.serving.local import LocalModel, as_array
 from kerasmed.serving.predictor import Model
+from kerasmed.serving.server_files import mend_compose
 from kerasmed.startup import start_tensorflow
 
 TOLERANCE = 1e-3  # processors sum in different orders
@@ -21,6 +23,8 @@ LABELS_THAT_MAY_DIFFER = 1e-3  # and so may tip a pixel on the edge of a mask
 def replay(model: Path, server: str | None, timeout: float) -> None:
     """Raise `InputError` unless both formats in the folder, or else the server, give the recorded answer."""
     version = layout.newest(model)
+    with suppress(OSError):  # a read-only model can still be verified
+        mend_compose(version.resolve().parent.parent)
     models: dict[str, Model] = {}
     if server:
         models[server] = served = ServedModel(version.resolve().parent.name, server, timeout)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from joblib import Parallel, delayed
 
+from kerasmed.code_digests import digest_step
 from kerasmed.data.cases import Case
 from kerasmed.digests import digest, digest_files
 from kerasmed.errors import InputError
@@ -56,10 +57,11 @@ class Prepared(Store):
 def prepare_cases(cases: Sequence[Case], preparation: Preparation) -> tuple[list[Prepared], list[str]]:
     """Return the cases that could be read, and a message for each that could not."""
     root = cache_folder() / "prepared"
+    method = (repr(preparation), digest_step(preparation))
 
     def locate(number: int, case: Case) -> tuple[Prepared, bool]:
         sources = [*case.sources, *([case.mask] if case.mask else [])]
-        key = digest(repr(preparation), case.mask is None, [digest_files(source.files) for source in sources])
+        key = digest(method, case.mask is None, [digest_files(source.files) for source in sources])
         entry = Prepared(case, number, root / key)
         return entry, entry.is_intact()
 
@@ -80,7 +82,8 @@ def derive_views(
 ) -> dict[str, Store]:
     """What training reads of each case, computed once for all folds and runs. `key` names all that decides it."""
     root = cache_folder() / "views"
-    views = {case.key: Store(root / digest(case.key, key)) for case in cases}
+    code = digest_step(derive)
+    views = {case.key: Store(root / digest(case.key, key, code)) for case in cases}
     missing = [case for case in cases if not views[case.key].is_intact()]
     for case in track(missing, description, len(missing)):
         views[case.key].write(derive(case))

@@ -1,6 +1,8 @@
 """Where training runs: one device, several GPUs, or several machines."""
 
+import json
 import os
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -10,15 +12,17 @@ import tensorflow as tf
 from numpy._core._multiarray_umath import __cpu_features__ as cpu_features
 
 from kerasmed.errors import InputError
+from kerasmed.training import slurm
 
 
 @cache
 def strategy() -> tf.distribute.Strategy:
     """The process's one strategy; TensorFlow crashes on a second."""
+    if "TF_CONFIG" not in os.environ and slurm.is_one_of_several_tasks():
+        os.environ["TF_CONFIG"] = json.dumps(slurm.tf_config())
+        tf.config.set_visible_devices(slurm.own_gpus(tf.config.list_physical_devices("GPU")), "GPU")
     if "TF_CONFIG" in os.environ:
         return tf.distribute.MultiWorkerMirroredStrategy()
-    if int(os.environ.get("SLURM_STEP_NUM_TASKS", 1)) > 1:
-        return tf.distribute.MultiWorkerMirroredStrategy(tf.distribute.cluster_resolver.SlurmClusterResolver())
     devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
     return tf.distribute.MirroredStrategy(devices) if len(devices) > 1 else tf.distribute.get_strategy()
 
@@ -32,6 +36,18 @@ def chiefs_word(decision: bool) -> bool:
     """The chief's decision, on every worker. Each waits here for the others."""
     votes = strategy().run(lambda: tf.constant(float(decision and is_chief())))
     return bool(strategy().reduce("SUM", votes, axis=None))
+
+
+def require_same_work(work: str) -> None:
+    """Workers pool their gradients, so each must have been given the same `work`."""
+    if strategy().cluster_resolver is None:
+        return
+    marks = strategy().run(lambda: tf.constant([zlib.crc32(work.encode())], tf.float64))
+    if len(set(strategy().gather(marks, axis=0).numpy())) > 1:
+        raise InputError(
+            "The workers differ in their settings, data, --fold or version of kerasmed. They train one model "
+            "together, so give them all one command. Start separate runs as separate jobs."
+        )
 
 
 @contextmanager

@@ -12,7 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from kerasmed.errors import InputError
-from kerasmed.files import naming_a_full_disk, write_json
+from kerasmed.files import naming_a_failed_write, write_json
 from kerasmed.pipelines.feed import Batches
 from kerasmed.progress import track
 from kerasmed.training import devices
@@ -87,7 +87,7 @@ class Fold:
                 learner.restore(state.latest)
             if devices.is_chief():
                 state.write(path)
-                with naming_a_full_disk(self.folder):
+                with naming_a_failed_write(self.folder / "tensorboard"):
                     self._log(name, epoch, logs)
         if devices.is_chief():
             write_json(self.folder / f"{name}.history.json", state.history)

@@ -7,6 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
+from kerasmed.code_digests import digest_package
 from kerasmed.digests import digest, digest_files
 from kerasmed.errors import InputError, raise_problems
 from kerasmed.evaluation.confounds import confounds
@@ -16,6 +17,7 @@ from kerasmed.reports.results import Results
 from kerasmed.reports.run_report import summary_lines, write_results
 from kerasmed.serving import layout
 from kerasmed.serving.card import Card
+from kerasmed.serving.server_files import write_server_files
 from kerasmed.startup import start_tensorflow
 from kerasmed.training import intake
 from kerasmed.training.run_folder import Outcome, Run, library_versions
@@ -58,7 +60,8 @@ class Road:
                 for each in self.intake.prepared
             ]
         )
-        self.key = digest(task.name, task.version, self.settings.method(), self.data_key, digest_files(starting_files))
+        method = (task.name, task.version, self.settings.method(), self.settings.resolved)
+        self.key = digest(digest_package(), method, self.data_key, digest_files(starting_files))
         default_name = f"{task.name}-simulated" if self.settings.is_simulated else task.name
         self.model_folder = self.settings.models / (self.settings.name or default_name)
         self.run = Run(self.settings.out or Path("runs") / f"{default_name}-{self.key[:8]}")
@@ -72,6 +75,7 @@ class Road:
         if not self._is_exported():
             fold = self.settings.fold
             with self._locked(f"job-{fold}" if fold else "run"), _devices().failures_named():
+                _devices().require_same_work(f"{self.key} {fold}")
                 self.cross_validate([fold] if fold else None)
                 self._finish()
             if not self._is_chief():
@@ -148,10 +152,9 @@ class Road:
 
     def _is_exported(self) -> bool:
         model = self.run.model
-        return model is not None and model.parent in (
-            self.model_folder.resolve(),
-            (self.run.folder / "model").resolve(),
-        )
+        if model is None or model.parent not in (self.model_folder.resolve(), (self.run.folder / "model").resolve()):
+            return False
+        return layout.read_card(model).run == self.key  # a deleted version's number may have gone to another run
 
     def _outcomes_of(self, number: int) -> Iterator[Outcome]:
         return (self.run.outcome(self.cases[index], number) for index in self.splits[number - 1].test)
@@ -198,7 +201,7 @@ class Road:
         # TF Serving takes up a new version at once, so a model that learnt nothing must not become one.
         if learnt and self.deploy:
             version = write_version(self.model_folder, export, card, marks)
-            layout.write_server_files(self.settings.models)
+            write_server_files(self.settings.models)
         else:
             version = write_version(self.run.folder / "model", export, card, marks)
         self.run.record_model(version)

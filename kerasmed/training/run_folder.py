@@ -1,7 +1,7 @@
 """The run folder: what identifies a run, and where its parts lie."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -10,13 +10,20 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from kerasmed.code_digests import digest_package
 from kerasmed.errors import InputError
-from kerasmed.files import private_folder, read_json, write_json
+from kerasmed.files import next_earlier, private_folder, read_json, write_json
+from kerasmed.progress import say
 from kerasmed.training.cache import Prepared
 from kerasmed.training.settings import Settings
 from kerasmed.training.store import Store
 
 FORMAT = 1
+
+_RESULTS = (
+    *("model.json", "metrics.json", "report.html", "predictions.csv", "draws.npz", "study.csv"),
+    *("folds", "model", "experiments"),
+)
 
 
 class Outcome(Store):
@@ -61,19 +68,42 @@ class Run:
         write_json(self.folder / "model.json", {"path": path.relative_to(here) if here in path.parents else path})
 
     def claim(self, task: str, key: str, data: str, settings: Settings) -> None:
-        """Make the folder this run's, or refuse if it holds anything else."""
-        record = self.folder / "settings.json"
+        """Make the folder this run's. A run that another version of kerasmed left in it is kept, under `earlier/`."""
+        path = self.folder / "settings.json"
         # In this order, since the jobs of an array start together and one may be writing the record.
-        if (self.folder.is_file() or any(self.folder.glob("[!.]*"))) and not record.exists():
+        if (self.folder.is_file() or any(self.folder.glob("[!.]*"))) and not path.exists():
             raise InputError(f"{self.folder} is not a run folder, and is not empty. Choose another --out.")
         private_folder(self.folder)
+        record = {
+            "format": FORMAT,
+            "task": task,
+            "key": key,
+            "code": digest_package(),
+            "data_fingerprint": data,
+            "settings": vars(settings) | {"columns": vars(settings.columns)},
+            "versions": library_versions(),
+        }
         with self.locked("claim", wait=True):
-            if not record.exists():
-                content = {"format": FORMAT, "task": task, "key": key, "data_fingerprint": data}
-                flags = vars(settings) | {"columns": vars(settings.columns)}
-                write_json(record, content | {"settings": flags, "versions": library_versions()})
-        if read_json(record).get("key") != key:
-            raise InputError(f"{self.folder} holds a run with other settings or data. Choose another --out.")
+            found = read_json(path) if path.exists() else None
+            if found is None:
+                write_json(path, record)
+            elif found.get("task") == task and found.get("code") != record["code"]:
+                self._set_aside(found)
+                write_json(path, record)
+            elif found.get("key") != key:
+                raise InputError(f"{self.folder} holds a run with other settings or data. Choose another --out.")
+
+    def _set_aside(self, record: dict[str, Any]) -> None:
+        """The record is copied, not moved, so that the folder is a run folder at every moment."""
+        with ExitStack() as locks:
+            for part in {path.stem[1:] for path in self.folder.glob(".*.lock")} - {"claim"}:
+                locks.enter_context(self.locked(part))  # the other version may still be at work
+            earlier = next_earlier(self.folder)
+            write_json(earlier / "settings.json", record)
+            for name in _RESULTS:
+                if (self.folder / name).exists():
+                    (self.folder / name).replace(earlier / name)
+        say(f"{self.folder} held a run of another version of kerasmed. It is now in {earlier}.")
 
     @contextmanager
     def locked(self, part: str, *, wait: bool = False) -> Iterator[None]:

@@ -10,6 +10,7 @@ from tyro.conf import Suppress
 
 from kerasmed.data.columns import Columns
 from kerasmed.errors import InputError
+from kerasmed.setting_types import conform
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
@@ -64,6 +65,7 @@ class Settings:
     """From Python: your own loss."""
 
     def __post_init__(self) -> None:
+        conform(self)
         self.require_at_least(folds=2, fold=1, seed=0, epochs=1, patients=2)
         if self.study and self.fold:
             raise InputError("--study cannot go with --fold.")
@@ -88,6 +90,11 @@ class Settings:
     def is_simulated(self) -> bool:
         return self.simulated or self.data is None
 
+    @property
+    def resolved(self) -> Any:
+        """The recipe's values, in a task that keeps them as data."""
+        return None
+
     def overriding(self, recipe: R) -> R:
         """A task's recipe, with each field that a flag of the same name has set."""
         given = {field.name: getattr(self, field.name, None) for field in fields(recipe)}
@@ -100,7 +107,7 @@ class Settings:
 
 def _without_path(value: Any) -> Any:
     if callable(value):
-        from kerasmed.digests import digest_code
+        from kerasmed.code_digests import digest_code
 
         return f"{LOCAL} function {digest_code(value)}"
     return f"{LOCAL} file" if isinstance(value, Path) else value

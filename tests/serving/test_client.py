@@ -8,7 +8,7 @@ import pytest
 
 import kerasmed
 from kerasmed import InputError
-from kerasmed.serving import layout
+from kerasmed.serving.server_files import write_server_files
 from kerasmed.tasks import TASKS
 from kerasmed.training.cache import cache_folder
 
@@ -58,7 +58,7 @@ def test_a_wrong_name_a_slow_server_and_no_server_are_each_named(tiny_run, serve
 @pytest.mark.parametrize("task", TASKS)
 def test_the_real_server_gives_the_recorded_answer(task, tiny_run, tmp_path):
     version, rpc, rest = shutil.copytree(tiny_run(task).model, tmp_path / task / "1"), free_port(), free_port()
-    layout.write_server_files(tmp_path)
+    write_server_files(tmp_path)
     config = tmp_path / "models.config"
     config.write_text(config.read_text().replace('"/models/', f'"{tmp_path}/'))
     flags = {"port": rpc, "rest_api_port": rest, "model_config_file": config, "enable_batching": "true"}

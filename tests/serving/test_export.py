@@ -22,6 +22,7 @@ from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 import kerasmed
 from kerasmed import InputError
 from kerasmed.serving import layout
+from kerasmed.serving.server_files import write_server_files
 from kerasmed.tasks import TASKS
 
 # BatchingParameters in TF Serving's session_bundle_config.proto, which its Python stubs lack.
@@ -78,7 +79,7 @@ def test_an_export_names_no_patient_and_no_path(run):
 
 def test_the_servers_files_parse_and_a_users_edit_is_kept(tiny_run, tmp_path):
     shutil.copytree(tiny_run("bapl").model, tmp_path / "pet" / "3")
-    layout.write_server_files(tmp_path)
+    write_server_files(tmp_path)
     (entry,) = text_format.Parse((tmp_path / "models.config").read_text(), ModelServerConfig()).model_config_list.config
     assert (entry.name, entry.base_path, entry.model_platform) == ("pet", "/models/pet", "tensorflow")
     for line in (tmp_path / "batching.config").read_text().splitlines()[1:]:
@@ -88,7 +89,7 @@ def test_the_servers_files_parse_and_a_users_edit_is_kept(tiny_run, tmp_path):
     assert set(re.findall(r'- "(.*):\d+:\d+"', compose)) == {"127.0.0.1"}
     assert compose == (Path(__file__).parents[2] / "saved_models/compose.yaml").read_text()
     (tmp_path / "models.config").write_text("# mine")
-    layout.write_server_files(tmp_path)
+    write_server_files(tmp_path)
     assert (tmp_path / "models.config").read_text() == "# mine"
 
 

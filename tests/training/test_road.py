@@ -13,7 +13,7 @@ import pytest
 
 import kerasmed
 from kerasmed import InputError
-from kerasmed.digests import digest_code
+from kerasmed.code_digests import digest_code
 from kerasmed.files import read_json
 from kerasmed.training import schedules
 from kerasmed.training.cache import cache_folder

@@ -58,8 +58,6 @@ class AnomalySettings(Settings):
         self.require_within(spacing=(1, 4), noise=(0, 2), steps=(1, 10**6))
         if not all(0 < share < float("inf") for share in self.split):
             raise InputError(f"--split must be above 0, not {' '.join(map(str, self.split))}.")
-        if self.median not in (1, 3, 5, 7):
-            raise InputError(f"--median must be 1, 3, 5 or 7, not {self.median}.")
         if len({word.casefold() for word in self.contrasts} - {""}) < len(self.contrasts):
             raise InputError(f"--contrasts must all differ, but they are {' '.join(self.contrasts)}.")
         needs = {"masks": "data", "test": "data", "tissues": "data", "test_masks": "test"}

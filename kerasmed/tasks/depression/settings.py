@@ -83,9 +83,8 @@ class DepressionSettings(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        known = Cue.__args__  # type: ignore[attr-defined]
-        if not self.cues or len(set(self.cues) & set(known)) < len(self.cues):
-            raise InputError(f"--cues needs one or more of {', '.join(known)}, each once; received {self.cues}.")
+        if not self.cues or len(set(self.cues)) < len(self.cues):
+            raise InputError(f"--cues needs one or more cues, each once; received {self.cues}.")
         require_frame_rate(self.fps)
         if not 0 <= self.least_confidence < 1:
             raise InputError(f"--least-confidence must be from 0 to under 1, not {self.least_confidence}.")
