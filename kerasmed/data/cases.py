@@ -71,6 +71,12 @@ class Cohort:
     cases: list[Case]
     problems: list[str] = field(default_factory=list)  # each must be fixed before training
     notes: list[str] = field(default_factory=list)
+    doubt: str = ""  # a problem unless a table names the patients: which images are one person's is open
+
+    def stop_on_doubt(self) -> None:
+        if self.doubt:
+            self.problems.append(self.doubt)
+            self.doubt = ""
 
     def note_sources(self) -> None:
         """Add what was noted as each scan and mask was found."""

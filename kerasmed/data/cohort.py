@@ -12,6 +12,8 @@ from kerasmed.data.columns import Columns
 from kerasmed.data.labels import parse_sex
 from kerasmed.data.matching import Scans, bids_entity
 from kerasmed.data.names import distinct_ids, fold
+from kerasmed.data.paths import name_parts
+from kerasmed.data.patients import join_patients, name_patients
 from kerasmed.data.sources import find_sources
 from kerasmed.data.tables import Role, Row, Table, read_table
 from kerasmed.errors import InputError
@@ -22,6 +24,10 @@ HEADINGS = {
         *("patient_no", "patient_number", "MRN", "case", "case_id", "환자", "환자번호", "환자 ID", "등록번호"),
     ),
     "scan": ("scan", "scan_id", "image_id", "session", "session_id", "accession", "accession_number", "accession_no"),
+    "visit": (
+        *("visit", "visit_id", "visit_no", "visit_number", "visit_name", "visit_code", "VISCODE", "timepoint"),
+        *("wave", "방문", "회차"),
+    ),
     "path": ("path", "file", "file_name", "file_path", "image", "image_path", "scan_path", "folder", "파일", "경로"),
     "date": ("study_date", "scan_date", "exam_date", "acquisition_date", "검사일"),
     "site": ("site", "site_id", "centre", "center", "hospital", "institution", "병원"),
@@ -41,11 +47,13 @@ def read_cohort(
     encoding: str = "utf-8",
     find: Callable[[Path], list[Source]] | None = None,
     lists_all: bool = True,
+    one_each: bool = False,
 ) -> Cohort:
     """Read a labelled cohort. Faults in rows are collected in `problems`, so that one run names them all.
 
     `find` gives the sources in a file or a folder, where they are not scans. Unless the table `lists_all` that
-    `data` should hold, a file with no row is not remarked on.
+    `data` should hold, a file with no row is not remarked on. Without a patient column, the scans' names and headers
+    give the patients; `one_each` states that names say nothing of this.
     """
     sheet = read_sheet(table, HEADINGS, columns, encoding, label=Role(label_names, columns.label, required=True))
     scans = Scans(data, sheet, modality, find or partial(find_sources, modality=modality))
@@ -72,12 +80,13 @@ def read_cohort(
     for rows in rows_of.values():
         _add_case(cohort, sheet, rows)
     cohort.note_sources()
-    if "patient" not in sheet.columns:
-        cohort.notes.append("The table has no patient column: add one if any patient has several scans.")
     if lists_all:
         left = [str(source.path) for source in scans.all if source.files[0].resolve() not in scans.claimed]
         cohort.notes += left_out_note(table, left)
-    join_patients(cohort, scans.placeholders)
+    if "patient" in sheet.columns:
+        join_patients(cohort, scans.placeholders)
+    else:
+        _find_patients(cohort, data, table, one_each)
     cohort.cases = _in_order(one_spelling(cohort.cases))
     return cohort
 
@@ -120,22 +129,16 @@ def _add_case(cohort: Cohort, sheet: Table, rows: list[tuple[Row, Case]]) -> Non
             cohort.notes.append(f"{where} name the same scan, {path}; it is used once.")
 
 
-def join_patients(cohort: Cohort, placeholders: set[str]) -> None:
-    """Give one name to the cases whose names differ only in letter case, or whose scans share a PatientID."""
-    groups: dict[tuple[str, str], set[str]] = defaultdict(set)
-    for case in cohort.cases:
-        groups["table", fold(case.patient)].add(case.patient)
-        if case.source.origin.patient not in ("", *placeholders):
-            groups["header", case.source.origin.patient].add(case.patient)
-    joined = {case.patient: {case.patient} for case in cohort.cases}
-    for names in groups.values():
-        union = set().union(*(joined[name] for name in names))
-        joined |= dict.fromkeys(union, union)
-    cohort.cases = [replace(case, patient=min(joined[case.patient])) for case in cohort.cases]
-    for listed in sorted({_quoted(sorted(names)) for names in joined.values() if len(names) > 1}):
-        cohort.notes.append(f"{listed} are one patient, by name or by their scans' PatientID, and share a fold.")
-    if placeholders:
-        cohort.notes.append("Scans carry a placeholder PatientID, so only the table tells their patients apart.")
+def _find_patients(cohort: Cohort, data: Path, table: Path, one_each: bool) -> None:
+    """For a table of scans alone. A scan that is its patient's only one keeps the name that the table gave it."""
+    cases = cohort.cases = sorted(cohort.cases, key=lambda case: case.source.path)
+    roots = [data if case.source.path.is_relative_to(data) else Path(case.source.path.anchor) for case in cases]
+    paths = [name_parts(case.source, root) for case, root in zip(cases, roots, strict=True)]
+    advice = f"Add a patient column to {table.name}, or name the one that it has with --columns.patient."
+    name_patients(cohort, paths, one_each=one_each, advice=advice)
+    cohort.stop_on_doubt()
+    counts = Counter(case.patient for case in cohort.cases)
+    cohort.cases = [new if counts[new.patient] > 1 else old for old, new in zip(cases, cohort.cases, strict=True)]
 
 
 def one_spelling(cases: list[Case]) -> list[Case]:

@@ -23,6 +23,8 @@ class Columns:
     """Column with the patient's sex."""
     date: str | None = None
     """Column with the study date, to tell one patient's DICOM studies apart."""
+    visit: str | None = None
+    """Column with the visit or time point, as the scans' names give it."""
 
     def __post_init__(self) -> None:
         conform(self)

@@ -7,12 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from kerasmed.data.cases import Case, Cohort, Source
-from kerasmed.data.cohort import join_patients, left_out_note, one_spelling, read_sheet
+from kerasmed.data.cohort import left_out_note, one_spelling, read_sheet
 from kerasmed.data.columns import Columns
-from kerasmed.data.matching import placeholders_among
 from kerasmed.data.names import distinct_ids, fold, names_by_last_part
-from kerasmed.data.pairs import IMAGE_FOLDERS, MASK_FOLDERS, name_patients
+from kerasmed.data.pairs import IMAGE_FOLDERS, MASK_FOLDERS
 from kerasmed.data.paths import name_parts, owner_of
+from kerasmed.data.patients import join_patients, name_patients, placeholders_among
 from kerasmed.data.sources import find_sources, usable
 from kerasmed.errors import InputError
 
@@ -24,14 +24,23 @@ _SEPARATORS = "_-. "
 _TISSUE_NAMES = (("c3{}", "c1{}", "c2{}"), *(tuple(f"{{}}{end}_pve_{n}" for n in range(3)) for end in ("", "_brain")))
 _BY_PRODUCTS = ("c4{}", "c5{}", "c6{}")
 _FAST_BY_PRODUCTS = ("_seg", "_pveseg", "_mixeltype")
+_ROW_ADVICE = "Correct it or remove the row. If another column names the scans, pass it as --columns.path."
 
 Key = tuple[str, ...]  # what is left of a file's path without the words that say what it holds
 
 
 def find_scans(
-    data: Path, contrasts: Sequence[str] = (), *, masks: Path | None = None, tissues: Path | None = None
+    data: Path,
+    contrasts: Sequence[str] = (),
+    *,
+    masks: Path | None = None,
+    tissues: Path | None = None,
+    one_each: bool = False,
 ) -> Cohort:
-    """Each case's sources are its contrasts, in order, followed by its fluid, grey and white matter if it has maps."""
+    """Each case's sources are its contrasts, in order, followed by its fluid, grey and white matter if it has maps.
+
+    `one_each` states that names say nothing of which scans are one patient's.
+    """
     words = [fold(word) for word in contrasts]
     sources = find_sources(data, modality="MR")
     if masks and masks.resolve() != data.resolve():
@@ -53,7 +62,8 @@ def find_scans(
     cohort = Cohort([])
     keys = sorted({key for word in words for key in found[word]})
     paths = [key or (next(found[word][key][0].id for word in words if key in found[word]),) for key in keys]
-    for key, id in zip(keys, distinct_ids(names_by_last_part(paths)), strict=True):
+    path_of = dict(zip(distinct_ids(names_by_last_part(paths)), paths, strict=True))
+    for key, id in zip(keys, path_of, strict=True):
         groups, own_masks = [usable(found[word].get(key, [])) for word in words], usable(lesions.pop(key, []))
         first = next(group for group in groups if group)[0]
         own_maps = next((maps[group[0]] for group in groups if group and group[0] in maps), ())
@@ -75,7 +85,8 @@ def find_scans(
     others = [source for word in sorted(found.keys() - words) for group in found[word].values() for source in group]
     cohort.notes += _others_note(others, cohort, data, words)
     cohort.note_sources()
-    name_patients(cohort)
+    cohort.cases.sort(key=lambda case: case.id)
+    name_patients(cohort, [path_of[case.id] for case in cohort.cases], one_each=one_each)
     return cohort
 
 
@@ -112,7 +123,7 @@ def with_table(cohort: Cohort, table: Path, columns: Columns, encoding: str = "u
         indices = known[fold("/".join(Path(cell).parts))]
         if not indices or (role == "path" and len(indices) > 1):
             count = len(indices) or "no"
-            problems.append(f'{sheet.where(row, role)}: "{cell}" fits {count} scans. Correct it, or remove the row.')
+            problems.append(f'{sheet.where(row, role)}: "{cell}" fits {count} scans. {_ROW_ADVICE}')
         elif "patient" in sheet.columns and not row["patient"]:
             problems.append(f"{sheet.where(row, 'patient')}: the cell is empty. Fill it in, or remove the row.")
         for index in indices:
@@ -124,6 +135,8 @@ def with_table(cohort: Cohort, table: Path, columns: Columns, encoding: str = "u
     left = [case.id for index, case in enumerate(cohort.cases) if index not in listed]
     kept = Cohort(one_spelling([listed[index] for index in sorted(listed)]), problems, left_out_note(table, left))
     kept.note_sources()
+    if not {"patient", "path"} <= sheet.columns.keys():  # a row that names a case by its id says nothing new
+        kept.doubt = cohort.doubt
     several = len({case.patient for case in kept.cases}) > 1
     join_patients(kept, placeholders_among((case.source for case in cohort.cases), of_several=several))
     return kept

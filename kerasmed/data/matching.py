@@ -3,25 +3,20 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from itertools import pairwise
 from pathlib import Path
 
 from kerasmed.data.cases import Source
 from kerasmed.data.labels import date_readings
 from kerasmed.data.names import fold
 from kerasmed.data.paths import name_parts
+from kerasmed.data.patients import placeholders_among
 from kerasmed.data.sources import usable
 from kerasmed.data.tables import Row, Table
 from kerasmed.errors import InputError
 
-PLACEHOLDER = r"anon(ymous|ymi[sz]ed)?|unknown|none|removed|0+|x+"
-
-
-def placeholders_among(sources: Iterable[Source], *, of_several: bool) -> set[str]:
-    """The PatientIDs that name no one: by their spelling or, among several patients, by being on all."""
-    ids = Counter(source.origin.patient for source in sources if source.origin.patient)
-    everywhere = of_several and len(ids) == 1 and ids.total() > 1
-    return {id for id in ids if everywhere or re.fullmatch(PLACEHOLDER, fold(id))}
+_VISIT_WORDS = r"visit|ses|session|time[_\- ]?point|tp|scan|wave|v"
 
 
 class Scans:
@@ -46,6 +41,7 @@ class Scans:
         self.by_patient: dict[str, list[Source]] = defaultdict(list)
         self.by_scan: dict[str, list[Source]] = defaultdict(list)
         self.by_path: dict[str, list[Source]] = defaultdict(list)
+        self.visits = {_visit(row["visit"]) for row in sheet.rows} - {""}
         self.owners: dict[Source, set[str]] = {}
         for source in self.all:
             self._index(source, patients - {""})
@@ -79,18 +75,18 @@ class Scans:
             name = " ".join(f'"{row[key]}"' for key in dict.fromkeys([role, "scan"]) if row[key])
             raise InputError(f"{where}: no scan for {name} in {self.data}. {self._hint(row[role])}")
         if not row["path"] or len(found) > 1:
-            found = self._on_date(row, found)
+            found = self._at_visit(row, self._on_date(row, found))
         chosen = self._choose(row[role], found)
         self.claimed |= {source.files[0].resolve() for source in chosen}
         if len(chosen) > 1:
             raise InputError(
                 f'{where}: "{row[role]}" fits {len(chosen)} scans: {", ".join(str(s.path) for s in chosen)}.'
-                " Name the one to use in a path column, or tell them apart in a scan or study date column."
+                f" {self._how_to_choose(row)}"
             )
         if not row["path"] and len(owners := self.owners[chosen[0]] | {fold(row["patient"])} - {""}) > 1:
             raise InputError(
                 f"{where}: the name and header of {chosen[0].path} fit patients {' and '.join(sorted(owners))}."
-                " Check whose scan it is, and name it in a path column."
+                " Check whose scan it is, and name it in a path column (--columns.path)."
             )
         return chosen[0]
 
@@ -118,6 +114,26 @@ class Scans:
             return alone
         # The column may be one that files know nothing of; then it cannot rule a scan out.
         return [source for source in own if not source.origin.accession and not bids_entity("ses", source)]
+
+    def _at_visit(self, row: Row, found: list[Source]) -> list[Source]:
+        """Keep the scans whose names give the row's visit or, failing that, give no other visit of the table."""
+        visit = _visit(row["visit"] or row["scan"])
+        if not visit:
+            return found
+        visits = {source: _visits_in(source, self.data, row["patient"]) for source in found}
+        if named := [source for source in found if visit in visits[source]]:
+            return named
+        if unnamed := [source for source in found if not row["visit"] or self.visits.isdisjoint(visits[source])]:
+            return unnamed
+        raise InputError(
+            f'{self.sheet.where(row, "visit")}: this patient has no scan of visit "{row["visit"]}".'
+            ' Correct it or, if the scans are not named by visit, pass --columns.visit "".'
+        )
+
+    def _how_to_choose(self, row: Row) -> str:
+        if unknown := row["visit"] or row["scan"]:
+            return f'"{unknown}" does not tell them apart by name, so give the files in a column: --columns.path.'
+        return "Name the column that tells them apart with --columns.scan, --columns.visit or --columns.path."
 
     def _on_date(self, row: Row, found: list[Source]) -> list[Source]:
         if not row["date"] or not any(source.origin.date for source in found):
@@ -157,8 +173,8 @@ class Scans:
         if re.fullmatch(r"\d[.,]\d+E\+\d+", name):
             return "A spreadsheet seems to have rounded a long number: format the column as text, and enter it again."
         if self.placeholders:
-            return "The scans' PatientID is a placeholder, so name them in a path or accession column."
-        return "Correct the name, or remove the row."
+            return "The scans' PatientID is a placeholder, so name them in a column: --columns.path or --columns.scan."
+        return "Correct the name or remove the row. If another column names the scans, pass it as --columns.path."
 
 
 def _names_in(part: str) -> list[str]:
@@ -171,6 +187,26 @@ def _names_in(part: str) -> list[str]:
     # A bare number counts only as the first in a name: the 1 of "p7_scan_1" is not patient 1.
     spans = [(first.start(), last.end()) for i, first in enumerate(words) for last in reversed(words[i:])]
     return [part, *(part[a:b] for a, b in spans if not (part[a:b].isdigit() and re.search(r"\d", part[:a])))]
+
+
+def _visit(text: str) -> str:
+    """One spelling for `2`, `02`, `V2`, `Visit 2` and `ses-02`, and for `follow-up` and `followup`."""
+    bare = re.sub(rf"^(?:{_VISIT_WORDS})(?=[\W_\d])", "", fold(text)) or fold(text)
+    return re.sub(r"[\W_]+|(?<!\d)0+(?=\d)", "", bare)
+
+
+def _visits_in(source: Source, root: Path, patient: str) -> set[str]:
+    """Whatever in a scan's path could be its visit. A number counts after a word for visit, or as a name's end."""
+    parts = name_parts(source, root if source.path.is_relative_to(root) else source.path.parent)
+    own = rf"(?<![^\W_])(?:sub-)?{re.escape(fold(patient))}(?!\d)"
+    visits = set()
+    for part in (re.sub(own, "", fold(part), count=1) if patient else fold(part) for part in parts):
+        words = re.findall(r"[^\W_]+", part)
+        spans = [*words, *map("_".join, pairwise(words))]
+        numbered = [span for span in spans if re.fullmatch(rf"(?:{_VISIT_WORDS})_?\d+", span)]
+        visits |= {_visit(span) for span in spans if not _visit(span).isdigit()}
+        visits |= {_visit(span) for span in numbered or words[-1:]}
+    return visits
 
 
 def bids_entity(key: str, source: Source) -> str:

@@ -1,5 +1,6 @@
 """Finding images with their masks: from a table, a dataset.json, or the names of files in paired folders."""
 
+import glob
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,9 +12,9 @@ from kerasmed.data.cases import Case, Cohort, Source
 from kerasmed.data.cohort import read_cohort
 from kerasmed.data.columns import Columns
 from kerasmed.data.images import find_images
-from kerasmed.data.matching import PLACEHOLDER
-from kerasmed.data.names import distinct_ids, fold
-from kerasmed.data.paths import name_parts
+from kerasmed.data.names import distinct_ids, fold, names_by_last_part
+from kerasmed.data.paths import name_parts, stem_of
+from kerasmed.data.patients import name_patients
 from kerasmed.data.pictures import is_picture
 from kerasmed.data.sources import usable
 from kerasmed.errors import InputError
@@ -25,24 +26,38 @@ MASK_FOLDERS = ("labelstr", "masks", "mask", "labels", "label", "segmentations",
 
 _MASK_ENDING = re.compile(r"[_\-. ](mask|d?seg|segmentation|labels?|gt)$")
 _CHANNEL = re.compile(r"(.+)_(\d{4})")
-_PATIENT = re.compile(r"sub-[^_/]+|(patient|subject|pat)[_-]?\d+")
 
 
 def read_pairs(
-    data: Path, table: Path | None = None, *, masks: Path | None = None, columns: Columns, encoding: str = "utf-8"
+    data: Path,
+    table: Path | None = None,
+    *,
+    masks: Path | None = None,
+    columns: Columns,
+    encoding: str = "utf-8",
+    one_each: bool = False,
 ) -> Cohort:
-    """The cases under `data`, each with its mask. Faults are collected in `problems`."""
+    """The cases under `data`, each with its mask. Faults are collected in `problems`.
+
+    `one_each` states that names say nothing of which images are one patient's.
+    """
     folder = data.parent if data.suffix == ".json" else data
     if not data.exists() or not folder.is_dir():
         raise InputError(f"{data}: no such folder or {decathlon.FILE_NAME}.")
     description = description_of(data)
     if table or (not masks and (folder / TABLE).is_file()):
-        cohort = _from_table(folder, table or folder / TABLE, columns, encoding)
+        cohort = _from_table(folder, table or folder / TABLE, columns, encoding, one_each)
         if not table:
             cohort.notes.append(f"Cases and patients are those of {folder / TABLE}.")
     else:
-        cohort = _from_list(description.training) if description.training and not masks else _by_name(folder, masks)
-        name_patients(cohort)
+        is_listed = description.training and not masks
+        cohort = _from_list(description.training, folder) if is_listed else _by_name(folder, masks)
+        cohort.cases.sort(key=lambda case: case.id)
+        paths = [case.patient.split("/") for case in cohort.cases]
+        cohort.cases = [replace(case, patient=case.id) for case in cohort.cases]
+        name_patients(cohort, paths, one_each=one_each)
+        cohort.stop_on_doubt()
+        _compare_with(description, cohort)
     if {name.upper() for name in description.modalities} == {"CT"}:
         cohort.cases = [replace(case, traits={**case.traits, "modality": "CT"}) for case in cohort.cases]
     cohort.note_sources()
@@ -56,7 +71,7 @@ def read_pairs(
 def description_of(data: Path) -> decathlon.Description:
     """What the dataset.json at or in `data` says; nothing, if there is none."""
     path = data if data.suffix == ".json" else data / decathlon.FILE_NAME
-    return decathlon.read_description(path) if path.is_file() else decathlon.Description({}, [], [])
+    return decathlon.read_description(path) if path.is_file() else decathlon.Description()
 
 
 def group_channels(sources: Sequence[Source], count: int) -> list[Case]:
@@ -72,7 +87,7 @@ def group_channels(sources: Sequence[Source], count: int) -> list[Case]:
     return [Case(id, id, group) for id, (_, group) in zip(distinct_ids([n for n, _ in named]), named, strict=True)]
 
 
-def _from_table(folder: Path, table: Path, columns: Columns, encoding: str) -> Cohort:
+def _from_table(folder: Path, table: Path, columns: Columns, encoding: str, one_each: bool) -> Cohort:
     def locate(cell: str) -> str:
         for path in (root / cell.replace("\\", "/") for root in (folder, table.parent)):
             if path.exists():
@@ -88,6 +103,7 @@ def _from_table(folder: Path, table: Path, columns: Columns, encoding: str) -> C
         columns=columns,
         encoding=encoding,
         lists_all=False,  # no mask has a row of its own
+        one_each=one_each,
     )
     rows, cohort.cases = cohort.cases, []
     for case in rows:
@@ -98,21 +114,49 @@ def _from_table(folder: Path, table: Path, columns: Columns, encoding: str) -> C
     return cohort
 
 
-def _from_list(pairs: Sequence[tuple[Path, Path]]) -> Cohort:
+def _from_list(entries: Sequence[decathlon.Entry], folder: Path) -> Cohort:
+    """Each case's `patient` is its path, for `name_patients` to read."""
+    paths = []
+    for name, (image, *channels), _ in entries:
+        *above, stem = name_parts(
+            Source.of_file(image), folder if image.is_relative_to(folder) else image.parent.parent
+        )
+        paths.append((*above, name or (stem.removesuffix("_0000") if channels else stem)))
     cohort = Cohort([])
-    for (image, mask), id in zip(pairs, distinct_ids([Source.of_file(image).id for image, _ in pairs]), strict=True):
-        # nnU-Net 1 lists each image without its channel's number.
-        stem = Source.of_file(image).id
-        channels = sorted(image.parent.glob(f"{stem}_{'[0-9]' * 4}{image.name.removeprefix(stem)}"))
+    for entry, path, id in zip(entries, paths, distinct_ids(names_by_last_part(paths)), strict=True):
         try:
-            sources = tuple(map(_only_image, [image] if image.exists() or not channels else channels))
-            cohort.cases.append(Case(id, id, sources, _only_image(mask)))
+            sources = tuple(_only_image(file) for image in entry.images for file in _channel_files(image))
+            cohort.cases.append(Case(id, "/".join(path), sources, _only_image(entry.mask)))
         except InputError as error:
             cohort.problems.append(str(error))
     return cohort
 
 
+def _channel_files(image: Path) -> list[Path]:
+    """nnU-Net 1 lists each image without its channel's number."""
+    stem = stem_of(image)
+    pattern = f"{glob.escape(stem)}_{'[0-9]' * 4}{image.name.removeprefix(stem)}"
+    return [image] if image.exists() else sorted(image.parent.glob(pattern)) or [image]
+
+
+def _compare_with(description: decathlon.Description, cohort: Cohort) -> None:
+    stated = len(description.modalities)
+    for case in cohort.cases:
+        numbers = [found[2] for source in case.sources if (found := _CHANNEL.fullmatch(stem_of(source.path)))]
+        if len(numbers) > 1 and numbers != [f"{number:04}" for number in range(len(numbers))]:
+            cohort.problems.append(f"{case.source.path}: its channels are {', '.join(numbers)}. Add the missing one.")
+        elif stated and len(case.sources) not in (1, stated):  # one file may hold them all
+            cohort.problems.append(
+                f"{case.source.path}: has {len(case.sources)} channels, but {decathlon.FILE_NAME} names {stated}."
+            )
+    if description.count and not cohort.problems and len(cohort.cases) < description.count:
+        cohort.notes.append(
+            f"{decathlon.FILE_NAME} counts {description.count} cases, but {len(cohort.cases)} are here."
+        )
+
+
 def _by_name(folder: Path, mask_folder: Path | None) -> Cohort:
+    """Each case's `patient` is its path, for `name_patients` to read."""
     image_folder = _subfolder(folder, IMAGE_FOLDERS) or folder
     mask_folder = mask_folder or _subfolder(folder, MASK_FOLDERS)
     images = _by_key(image_folder)
@@ -143,23 +187,6 @@ def _by_name(folder: Path, mask_folder: Path | None) -> Cohort:
     if left := [str(found[0].path) for key, found in images.items() if key not in used]:
         cohort.notes.append(f"Images with no mask, left out ({len(left)}): {', '.join(left)}.")
     return cohort
-
-
-def name_patients(cohort: Cohort) -> None:
-    """Tell patients apart by PatientID, or by a name such as sub-01 or patient001; else each case is one."""
-    headers = {case.source.origin.patient for case in cohort.cases}
-
-    def patient(case: Case) -> str:
-        header, named = case.source.origin.patient, _PATIENT.match(fold(case.patient))
-        if header and len(headers) > 1 and not re.fullmatch(PLACEHOLDER, fold(header)):
-            return header
-        return named[0] if named else case.id
-
-    cohort.cases = sorted((replace(case, patient=patient(case)) for case in cohort.cases), key=lambda case: case.id)
-    cohort.notes.append(
-        f"By their names and headers, the {len(cohort.cases)} images are of "
-        f"{len({case.patient for case in cohort.cases})} patients. If that is wrong, pass a table with --labels."
-    )
 
 
 def _subfolder(folder: Path, names: Sequence[str]) -> Path | None:

@@ -54,6 +54,8 @@ class EvaluateSettings(PredictSettings):
     """Its table."""
     masks: Path | None = None
     """Its folder of masks, where the task takes one."""
+    one_image_per_patient: bool = False
+    """Segmentation and lesions: state that each image is of another person, where names leave this open."""
     columns: Columns = field(default_factory=Columns)
     """The table's column names, where they are not found unaided."""
     encoding: str = "utf-8"
@@ -70,4 +72,6 @@ class EvaluateSettings(PredictSettings):
         """
         kept = conforming(kind, {key: value for key, value in trained_with.items() if not str(value).startswith(LOCAL)})
         own = {key: getattr(self, key) for key in ("data", "labels", "columns", "encoding", "simulated")}
+        if self.one_image_per_patient or "one_image_per_patient" in kept:  # it is a fact of each cohort
+            own["one_image_per_patient"] = self.one_image_per_patient
         return kept | own | {"patients": None, "shuffle_labels": False} | ({"masks": self.masks} if self.masks else {})

@@ -189,3 +189,37 @@ def test_spellings_of_a_site_are_one_site(read):
 def test_a_table_that_names_no_scans_is_unusable(read):
     with pytest.raises(InputError, match=r"--columns\.patient"):
         read("Nr,grade a,1", "a.nii")
+
+
+@pytest.mark.parametrize(
+    ("heading", "visits", "files"),
+    [
+        ("visit", ("1", "2"), "P1_visit1.nii P1_visit2.nii"),
+        ("Visit_No", ("1", "2"), "P1_V01_T1.nii P1_V02_T1.nii"),
+        ("visit", ("V1", "V2"), "P1/1/pet.nii P1/2/pet.nii"),
+        ("visit", ("2", "1"), "P1_2.nii P1_1.nii"),
+        ("Timepoint", ("Baseline", "follow-up"), "P1_baseline.nii P1_followup.nii"),
+        ("VISCODE", ("bl", "m12"), "P1/ses-bl/a.nii P1/ses-M12/a.nii"),
+        ("session", ("1", "2"), "P1_session1.nii P1_session2.nii"),
+    ],
+)
+def test_a_visit_column_tells_a_patients_scans_apart(read, data, heading, visits, files):
+    cohort = read(f"id,{heading},grade P1,{visits[0]},1 P1,{visits[1]},2", files)
+    assert cohort.problems == []
+    assert {case.label: case.source.path for case in cohort.cases} == dict(
+        zip("12", (data / name for name in files.split()), strict=True)
+    )
+
+
+def test_a_visit_that_no_name_gives_rules_nothing_out_but_another_visits_name_does(read):
+    cohort = read("id,visit,grade sub-1,bl,1 P2,1,1 P2,2,2", "sub-1_ses-M00_pet.nii P2_visit1.nii")
+    assert [(case.patient, case.label) for case in cohort.cases] == [("P2", "1"), ("sub-1", "1")]
+    assert 'row 4, column "visit": this patient has no scan' in cohort.problems[0]
+
+
+def test_a_column_of_unknown_name_is_asked_for_by_its_flag(read):
+    table, files = "id,when,grade P1,1,1 P1,2,2", "P1_v1.nii P1_v2.nii"
+    assert all("--columns.scan" in problem for problem in read(table, files).problems)
+    assert (
+        names(read(table, scan="when")) == names(read(table, visit="when")) == [("P1", name) for name in files.split()]
+    )

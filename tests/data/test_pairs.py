@@ -90,3 +90,65 @@ def test_numbered_cases_are_not_taken_for_channels(tmp_path):
 def test_real_cohorts_need_no_settings(real_data, name, cases, patients):
     found = pairs(real_data / name)
     assert (len(found), len({patient for patient, _, _ in found})) == (cases, patients)
+
+
+def describe(folder, **content):
+    (folder / "dataset.json").write_text(json.dumps(content), encoding="utf-8-sig")
+    return description_of(folder)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        {"labels": {"background": 0, "11": 1, "12": 2}},
+        {"labels": {"background": "0", "11": "1", "12": [2]}},
+        {"labels": {"0": "background", "1": "11", "2": 12}},
+        {"labels": {"11": 1, "12": 2}},
+        {"labels": {"11": "1", "12": "2"}, "channel_names": {"0": "CT"}},
+        {"labels": {"1": 11, "2": 12}, "modality": {"0": "CT"}},
+        {"labels": ["background", "11", "12"]},
+    ],
+)
+def test_labels_named_by_numbers_are_not_inverted(tmp_path, content):
+    names = describe(tmp_path, **content).names
+    assert (names[1], names[2]) == ("11", "12")
+
+
+def test_regions_are_kept_in_their_order(tmp_path):
+    found = describe(tmp_path, labels={"background": 0, "tumour": [1, 2, 3], "core": [3, 2], "enhancing": 3})
+    assert list(found.regions.items()) == [("tumour", [1, 2, 3]), ("core", [2, 3]), ("enhancing", [3])]
+    assert describe(tmp_path, labels={"background": 0, "a": 1}).regions == {}
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        ({"background": 255, "a": 0}, "0 alone must be the background"),
+        ({"a": [0, 1]}, "0 alone must be the background"),
+        ({"a": 1, "b": 1}, '"a" and "b" are both 1'),
+        ({"a": 1.5}, "not a whole number"),
+        ({"0": "background", "1": "Ignore"}, "partly labelled"),
+    ],
+)
+def test_labels_that_cannot_be_followed_are_refused(tmp_path, labels, message):
+    with pytest.raises(InputError, match=message):
+        describe(tmp_path, labels=labels)
+
+
+def test_nnunets_dataset_key_names_each_cases_files(tmp_path):
+    write(tmp_path, "x/t1.nii", "x/t2.nii", "x/seg.nii", "set/imagesTr/z_0000.nii", "set/labelsTr/z.nii")
+    case = {"images": [str(tmp_path / "x/t2.nii"), "../x/t1.nii"], "label": "../x/seg.nii"}
+    describe(tmp_path / "set", dataset={"k_7": case}, channel_names={"0": "T2", "1": "T1"})
+    assert pairs(tmp_path / "set") == [("k_7", ["t2.nii", "t1.nii"], "seg.nii")]
+
+
+def test_monais_channels_and_validation_cases_are_read(tmp_path):
+    write(tmp_path, *(f"{name}/{kind}.nii" for name in "ab" for kind in ("t1", "t2", "seg")))
+    first, second = ([{"image": [f"{name}/t1.nii", f"{name}/t2.nii"], "label": f"{name}/seg.nii"}] for name in "ab")
+    describe(tmp_path, training=first, validation=first + second, test=["c.nii"])
+    assert pairs(tmp_path) == [(f"{name}_t1", ["t1.nii", "t2.nii"], "seg.nii") for name in "ab"]
+
+
+def test_a_missing_channel_is_a_problem(tmp_path):
+    write(tmp_path, "imagesTr/a_0000.nii", "imagesTr/a_0002.nii", "labelsTr/a.nii")
+    assert "0000, 0002" in read_pairs(tmp_path, columns=Columns()).problems[0]

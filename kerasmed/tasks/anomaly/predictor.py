@@ -40,7 +40,7 @@ class AnomalyPredictor(Predictor):
         if len(contrasts) < 2:  # each file is a case, and the model itself refuses another contrast
             sources = find_sources(path, modality=self.modality)
             return [Case.of(source) for source in without_companions(sources, path, contrasts)]
-        cohort = find_scans(path, contrasts)
+        cohort = find_scans(path, contrasts, one_each=True)
         raise_problems(cohort.problems)
         for note in cohort.notes:
             say(note)

@@ -23,6 +23,8 @@ class AnomalySettings(Settings):
     """The lesion masks of --test, if they are not within it."""
     labels: Path | None = None
     """A table that lists the scans of --data to use, with their patients and sites."""
+    one_image_per_patient: bool = False
+    """State that each image is of another person, where names such as kim_1 and kim_2 leave this open."""
     contrasts: tuple[str, ...] = ()
     """The contrasts to use, as their folders are named or their files' names end: t1 flair."""
     tissues: Path | None = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from kerasmed.data.cases import Case, Cohort
 from kerasmed.data.contrasts import find_scans, with_table
 from kerasmed.data.masks import check_mask
 from kerasmed.data.names import distinct_ids, fold
+from kerasmed.data.patients import also_among
 from kerasmed.errors import InputError
 from kerasmed.reports.results import Results
 from kerasmed.tasks.anomaly.preparation import AnomalyPreparation
@@ -35,13 +37,15 @@ class AnomalyTask(Task[AnomalySettings]):
 
     def read(self, data: Path, labels: Path | None) -> Cohort:
         settings = self.settings
-        cohort = find_scans(data, settings.contrasts, masks=settings.masks, tissues=settings.tissues)
+        find = partial(find_scans, contrasts=settings.contrasts, one_each=settings.one_image_per_patient)
+        cohort = find(data, masks=settings.masks, tissues=settings.tissues)
         if labels:
             cohort = with_table(cohort, labels, settings.columns, settings.encoding)
+        cohort.stop_on_doubt()
         if 0 < (masked := sum(case.mask is not None for case in cohort.cases)) < len(cohort.cases):
             cohort.notes.append(f"{len(cohort.cases) - masked} scans have no lesion mask, and are taken to be healthy.")
         if settings.test:
-            self._add_tests(cohort, find_scans(settings.test, settings.contrasts, masks=settings.test_masks))
+            self._add_tests(cohort, find(settings.test, masks=settings.test_masks))
         return cohort
 
     def check(self, case: Case) -> None:
@@ -118,14 +122,15 @@ class AnomalyTask(Task[AnomalySettings]):
         ]
 
     def _add_tests(self, cohort: Cohort, tests: Cohort) -> None:
+        tests.stop_on_doubt()
         cohort.problems += tests.problems
         cohort.notes += tests.notes
-        learnt = {fold(case.patient) for case in cohort.cases}
+        seen = also_among(tests.cases, cohort.cases, by_names=not self.settings.one_image_per_patient)
         ids = distinct_ids([case.id for case in (*cohort.cases, *tests.cases)])[len(cohort.cases) :]
         for case, id in zip(tests.cases, ids, strict=True):
             if not case.mask:
                 cohort.problems.append(f"{case.source.path}: has no mask. Give a healthy test scan an empty one.")
-            elif fold(case.patient) in learnt:
+            elif case.id in seen:
                 cohort.problems.append(
                     f'{case.source.path}: --data has a patient "{case.patient}" too. If they differ, rename one.'
                 )

@@ -18,6 +18,8 @@ class SegmentationSettings(Settings):
     """A table with the columns patient, image and mask. By default, cases.csv in --data, if it is there."""
     masks: Path | None = None
     """The folder of masks, named like their images, if it is not masks/ or labels/ in --data."""
+    one_image_per_patient: bool = False
+    """State that each image is of another person, where names such as kim_1 and kim_2 leave this open."""
     split: tuple[float, float, float] = (7, 1, 2)
     """The ratio of training, validation and test patients."""
     folds: int | None = None  # type: ignore[assignment]

@@ -41,7 +41,14 @@ class SegmentationTask(Task[SegmentationSettings]):
 
     def read(self, data: Path, labels: Path | None) -> Cohort:
         settings = self.settings
-        cohort = read_pairs(data, labels, masks=settings.masks, columns=settings.columns, encoding=settings.encoding)
+        cohort = read_pairs(
+            data,
+            labels,
+            masks=settings.masks,
+            columns=settings.columns,
+            encoding=settings.encoding,
+            one_each=settings.one_image_per_patient,
+        )
         self.names = description_of(data).names
         return cohort
 
