@@ -34,18 +34,22 @@ def check(task: str, *, headers_only: bool = False, **settings: Any) -> list[str
 
 
 def predict(model: str | Path, scans: str | Path, **settings: Any) -> "pd.DataFrame":
-    """Answer for a file or a folder. A case that could not be answered says why in its `problem` column."""
+    """Answer for a file or a folder, and return the rows that this adds to predictions.csv.
+
+    A case that could not be answered says why in its `problem` column.
+    """
     from kerasmed.serving.predict import write_answers
 
-    return write_answers(*_open(model, _settings(PredictSettings, settings)), Path(scans))
+    predictor, loaded = _open(model, _settings(PredictSettings, settings))
+    return write_answers(predictor, loaded, loaded.name, Path(scans))
 
 
 def prepare(model: str | Path, scans: str | Path, **settings: Any) -> "pd.DataFrame":
     """Write the model's inputs for each scan, as `<id>.npz`, for a program that calls the model itself."""
     from kerasmed.serving.predict import write_inputs
 
-    predictor, _ = _open(model, _settings(PredictSettings, settings))
-    return write_inputs(predictor, Path(scans))
+    predictor, loaded = _open(model, _settings(PredictSettings, settings))
+    return write_inputs(predictor, loaded.name, Path(scans))
 
 
 def evaluate(model: str | Path, **settings: Any) -> dict[str, Any]:

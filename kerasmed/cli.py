@@ -75,7 +75,8 @@ def _verify(arguments: Sequence[str]) -> int:
 def _each_scan(command: str, work: Callable[..., "pd.DataFrame"], arguments: Sequence[str]) -> int:
     def run(model: Positional[Path], scans: Positional[Path], settings: OmitArgPrefixes[PredictSettings]) -> int:
         table = work(model, scans, **vars(settings))
-        print(table.to_string(index=False, na_rep="", float_format="{:.3f}".format))
+        shown = table.drop(columns=["source", "model"])
+        print(shown.to_string(index=False, na_rep="", float_format="{:.3f}".format))
         return int((table["problem"] != "").any())
 
     return _parse(command, run, arguments)

@@ -34,7 +34,7 @@ class Export:
 def write_version(folder: Path, export: Export, card: Card, seen: Iterable[str]) -> Path:
     """Add the next version under `folder`, unless this run has already made one.
 
-    `seen` holds `layout.fingerprint` of each scan that the model has learnt from.
+    `seen` holds the `layout.fingerprints` of each scan that the model has learnt from.
     """
     model = export.model
     folder.parent.mkdir(parents=True, exist_ok=True)

@@ -1,6 +1,7 @@
 """TF Serving's layout on disk: `<models>/<name>/<version>/`."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -44,9 +45,9 @@ def require_successor(folder: Path, task: str, contract: dict[str, Any], simulat
         raise InputError(f"{folder} holds a model of real data, which a simulated one must not replace. Change --name.")
 
 
-def fingerprint(content: str) -> str:
-    """A one-way mark of a scan's voxels. Only someone who holds the scan can tell that it is in a list."""
-    return digest("seen", content)[:16]
+def fingerprints(prepared: Mapping[str, Any]) -> set[str]:
+    """One-way marks of a scan's voxels. Only someone who holds the scan can tell that it is in a list."""
+    return {digest("seen", str(prepared[name]))[:16] for name in ("content", "proportions") if name in prepared}
 
 
 def read_seen(model: Path) -> set[str]:

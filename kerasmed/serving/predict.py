@@ -1,5 +1,6 @@
 """Answering for a file or a folder of them, where one bad case does not stop the others."""
 
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,25 +10,27 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 from kerasmed.data.cases import Case
-from kerasmed.data.tables import write_table
+from kerasmed.data.names import fold
 from kerasmed.errors import InputError
 from kerasmed.progress import say, track
-from kerasmed.serving.outputs import Outputs
+from kerasmed.serving.outputs import Outputs, open_outputs
 from kerasmed.serving.predictor import Model, Predictor
+from kerasmed.serving.register import Register, as_table, source_of
 
 Answer = Callable[[Case, Mapping[str, Any], Outputs], Mapping[str, Any]]
 
 _WORTH_WORKERS = 8
 _AHEAD = 32  # cases prepared at a time, so that memory does not grow with the folder
+_SECONDS_BETWEEN_SAVES = 30  # each one writes the whole table
 
 
-def write_answers(predictor: Predictor, model: Model, path: Path) -> pd.DataFrame:
+def write_answers(predictor: Predictor, model: Model, model_name: str, path: Path) -> pd.DataFrame:
     if predictor.card.simulated:
         say("This model was trained on simulated data.")
-    return _write_table(predictor, path, "predictions.csv", answering(predictor, model))
+    return _add_to_table("predictions.csv", predictor, model_name, path, answering(predictor, model))
 
 
-def write_inputs(predictor: Predictor, path: Path) -> pd.DataFrame:
+def write_inputs(predictor: Predictor, model_name: str, path: Path) -> pd.DataFrame:
     """Write each case's model inputs as `<id>.npz`."""
 
     def write(case: Case, prepared: Mapping[str, Any], outputs: Outputs) -> Mapping[str, Any]:
@@ -35,7 +38,7 @@ def write_inputs(predictor: Predictor, path: Path) -> pd.DataFrame:
             np.savez(draft, allow_pickle=False, **predictor.card.typed(predictor.inputs(prepared)))
         return {"file": f"{case.id}.npz"}
 
-    return _write_table(predictor, path, "prepared.csv", write)
+    return _add_to_table("prepared.csv", predictor, model_name, path, write)
 
 
 def answering(predictor: Predictor, model: Model) -> Answer:
@@ -48,33 +51,52 @@ def answering(predictor: Predictor, model: Model) -> Answer:
     return lambda case, prepared, outputs: predictor.answer(case, prepared, checked, outputs)
 
 
-def answer_cases(predictor: Predictor, cases: Sequence[Case], outputs: Outputs, answer: Answer) -> pd.DataFrame:
-    rows = []
+def answer_cases(
+    predictor: Predictor, cases: Sequence[Case], outputs: Outputs, answer: Answer
+) -> Iterator[tuple[dict[str, Any], list[str]]]:
+    """Each case's row, and the names of its files, which wait to be published. A refused case has none."""
     for case, prepared in track(_prepared(predictor, cases), "Cases", len(cases)):
+        earlier = len(outputs.waiting)
         try:
             if problem := str(prepared.get("problem", "")):
                 raise InputError(problem)
-            rows.append({"id": case.id, **answer(case, prepared, outputs), "problem": ""})
+            row = {"id": case.id, **answer(case, prepared, outputs), "problem": ""}
         except InputError as error:
-            rows.append({"id": case.id, "problem": str(error)})
-    table = pd.DataFrame(rows)
-    table["problem"] = table.pop("problem")
-    return table
+            row = {"id": case.id, "problem": str(error)}
+            del outputs.waiting[earlier:]
+        files = outputs.waiting[earlier:]
+        outputs.taken |= {fold(name) for name in files}
+        yield row, files
 
 
-def _write_table(predictor: Predictor, path: Path, name: str, answer: Answer) -> pd.DataFrame:
-    found = predictor.find(path)
-    outputs = Outputs(predictor.settings.out)
-    outputs.require_free(name)
-    cases = [case for case in found if not (path.is_dir() and outputs.wrote(case.source.files[0]))]
-    if not cases:
-        raise InputError(f"{path} holds nothing that a {predictor.card.task} model reads.")
-    for note in sorted({case.source.note for case in cases} - {""}):
-        say(note)
-    table = answer_cases(predictor, cases, outputs, answer)
-    with outputs.file(name) as draft:
-        write_table(draft, table)
-    return table
+def _add_to_table(table: str, predictor: Predictor, model_name: str, path: Path, answer: Answer) -> pd.DataFrame:
+    """Returns this call's rows alone."""
+    card, found = predictor.card, predictor.find(path)
+    with open_outputs(predictor.settings.out) as outputs:
+        cases = [case for case in found if not (path.is_dir() and outputs.wrote(case.source.files[0]))]
+        if not cases:
+            raise InputError(f"{path} holds nothing that a {card.task} model reads.")
+        for note in sorted({case.source.note for case in cases} - {""}):
+            say(note)
+        register = Register(outputs, table)
+        # A newer version of a model answers the same question. Another face in a recording is another person.
+        cases = register.enrol(cases, question=(model_name, card.task, card.contract, predictor.settings.face_id))
+
+        def answer_again(case: Case, prepared: Mapping[str, Any], outputs: Outputs) -> Mapping[str, Any]:
+            register.release(case.id)
+            return answer(case, prepared, outputs)
+
+        rows, saved = [], time.monotonic()
+        try:
+            for (row, files), case in zip(answer_cases(predictor, cases, outputs, answer_again), cases, strict=True):
+                rows.append(row | {"source": source_of(case), "model": f"{model_name} ({card.run[:8]})"})
+                register.add(rows[-1], files)
+                if time.monotonic() - saved > _SECONDS_BETWEEN_SAVES:
+                    register.save()
+                    saved = time.monotonic()
+        finally:
+            register.save()
+    return as_table(rows)
 
 
 def _prepared(predictor: Predictor, cases: Sequence[Case]) -> Iterator[tuple[Case, Mapping[str, Any]]]:

@@ -19,9 +19,10 @@ Preparation = Callable[[Case], Arrays]
 """A frozen dataclass with a `version` field and a `__call__`; its `repr` is part of the cache key.
 
 It must not read the case's label or traits, and raises `InputError` for a file that cannot be read.
-The road knows four optional entries of its result:
+The road knows five optional entries of its result:
 
 - "content": `digest_values` of the raw voxels, by which a copy of the scan is recognised;
+- "proportions": their `digest_proportions`, by which a copy in other units is; `identify` gives both;
 - "problem": why the case must be left out, such as a failed registration, or "";
 - "quality" and "picture": a registration's score, and an RGB picture of it that shows no face.
 """

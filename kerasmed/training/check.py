@@ -11,7 +11,7 @@ from kerasmed.progress import say
 from kerasmed.reports import page
 from kerasmed.reports.results import Section
 from kerasmed.reports.run_report import registrations
-from kerasmed.serving.outputs import Outputs
+from kerasmed.serving.outputs import open_outputs
 from kerasmed.training import intake
 from kerasmed.training.task import Task
 
@@ -40,17 +40,17 @@ def check_cohort(task: Task, *, headers_only: bool = False) -> list[str]:
         "so they are in problems.txt and not here. Case numbers are explained in cases.csv."
     )
     sections = [Section("Summary", summary), *(registrations(found.prepared) or _thumbnails(task, found))]
-    outputs = Outputs(task.settings.out or Path("runs") / f"{task.name}-check")
-    with outputs.file("check.html") as draft:
-        html = page.render(
-            f"{task.title}: cohort check", sections, simulated=task.settings.is_simulated, warnings=warnings
-        )
-        draft.write_text(html, encoding="utf-8")
-    with outputs.file("problems.txt") as draft:
-        draft.write_text("".join(f"{line}\n" for line in (*problems, *cohort.notes)), encoding="utf-8")
-    with outputs.file("cases.csv") as draft:
-        rows = [(case.number, case.case.id, case.case.patient, case.problem) for case in found.prepared]
-        write_table(draft, pd.DataFrame(rows, columns=["case", "id", "patient", "problem"]))
+    title = f"{task.title}: cohort check"
+    html = page.render(title, sections, simulated=task.settings.is_simulated, warnings=warnings)
+    rows = [(case.number, case.case.id, case.case.patient, case.problem) for case in found.prepared]
+    with open_outputs(task.settings.out or Path("runs") / f"{task.name}-check") as outputs:
+        with outputs.file("check.html") as draft:
+            draft.write_text(html, encoding="utf-8")
+        with outputs.file("problems.txt") as draft:
+            draft.write_text("".join(f"{line}\n" for line in (*problems, *cohort.notes)), encoding="utf-8")
+        with outputs.file("cases.csv") as draft:
+            write_table(draft, pd.DataFrame(rows, columns=["case", "id", "patient", "problem"]))
+        outputs.publish(outputs.waiting)
     say(f"{len(found.usable)} usable cases, {len(problems)} problems. Thumbnails: {outputs.folder / 'check.html'}")
     return problems
 

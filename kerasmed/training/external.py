@@ -1,9 +1,12 @@
 """External validation: an exported model on a new, labelled cohort."""
 
-from collections.abc import Mapping
+import filecmp
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 from kerasmed.data.cases import Case
 from kerasmed.data.tables import write_table
@@ -14,14 +17,15 @@ from kerasmed.reports import page
 from kerasmed.reports.results import Section
 from kerasmed.reports.run_report import metrics_record, metrics_table, summary_lines
 from kerasmed.serving import layout
-from kerasmed.serving.outputs import Outputs
+from kerasmed.serving.outputs import Outputs, open_outputs
 from kerasmed.serving.predict import answer_cases, answering
 from kerasmed.serving.predictor import Model, Predictor
+from kerasmed.serving.register import as_table
 from kerasmed.training import intake
 from kerasmed.training.task import Task
 
 SEEN = "the model, or the one that it started from, was trained on this patient."
-FILES = ("predictions.csv", "report.html", "metrics.json")
+FILES = TABLE, REPORT, METRICS = "predictions.csv", "report.html", "metrics.json"
 
 
 def validate(task: Task, predictor: Predictor, model: Model, folder: Path) -> dict[str, Any]:
@@ -38,31 +42,52 @@ def validate(task: Task, predictor: Predictor, model: Model, folder: Path) -> di
     )
     for note in cohort.notes:
         say(note)
-    outputs = Outputs(predictor.settings.out)
-    for name in FILES:
-        outputs.require_free(name)
-    marks, answer = layout.read_seen(version), answering(predictor, model)
+    with open_outputs(predictor.settings.out) as outputs:
+        for name in FILES:
+            outputs.require_free(name)
+        table = _answer(predictor, model, cohort.cases, layout.read_seen(version), outputs)
+        with outputs.file(TABLE) as draft:
+            write_table(draft, table.drop(columns="measured", errors="ignore"))
+        if (table["problem"] != "").all():
+            _publish(outputs)
+            raise InputError(f"No case could be scored. {table['id'][0]}: {table['problem'][0]}")
+        record = _score(task, predictor, cohort.cases, table, outputs)
+        _publish(outputs)
+    say("\n".join([*summary_lines(record), f"Report: {outputs.folder / REPORT}"]))
+    return record
+
+
+def _answer(
+    predictor: Predictor, model: Model, cases: Sequence[Case], seen: set[str], outputs: Outputs
+) -> pd.DataFrame:
+    """Each case's row. `seen` holds the fingerprints of the model's training scans."""
+    answer = answering(predictor, model)
     owners: dict[str, Case] = {}
 
     def answer_unseen(case: Case, prepared: Mapping[str, Any], outputs: Outputs) -> Mapping[str, Any]:
-        if layout.fingerprint(content := str(prepared["content"])) in marks:
+        if layout.fingerprints(prepared) & seen:
             raise InputError(SEEN)
-        if owners.setdefault(content, case).patient != case.patient:
-            raise InputError(f"it is the same scan as {owners[content].id}.")
+        owner = owners.setdefault(str(prepared["content"]), case)
+        if owner.patient != case.patient:
+            raise InputError(f"it is the same scan as {owner.id}.")
         row = answer(case, prepared, outputs)
         return {**row, "measured": predictor.measure(case, prepared, row)}
 
-    table = answer_cases(predictor, cohort.cases, outputs, answer_unseen)
-    table.insert(1, "patient", [case.patient for case in cohort.cases])
-    seen = table["patient"].isin(table["patient"][table["problem"] == SEEN])
-    table.loc[seen, "problem"] = SEEN
-    scored = table["problem"] == ""
-    with outputs.file("predictions.csv") as draft:
-        write_table(draft, table.drop(columns="measured", errors="ignore"))
-    if not scored.any():
-        raise InputError(f"No case could be scored. {table['id'][0]}: {table['problem'][0]}")
+    # `measure` reads back the files that `answer` wrote, which are not published yet.
+    predictor.settings = replace(predictor.settings, out=outputs.drafts)
+    outputs.taken |= set(FILES)
+    table = as_table([row for row, _ in answer_cases(predictor, cases, outputs, answer_unseen)])
+    outputs.taken -= set(FILES)
+    table.insert(1, "patient", [case.patient for case in cases])
+    table.loc[table["patient"].isin(table["patient"][table["problem"] == SEEN]), "problem"] = SEEN
+    return table
 
-    cases = [case for case, kept in zip(cohort.cases, scored, strict=True) if kept]
+
+def _score(
+    task: Task, predictor: Predictor, cases: Sequence[Case], table: pd.DataFrame, outputs: Outputs
+) -> dict[str, Any]:
+    scored, seen = table["problem"] == "", table["problem"] == SEEN
+    cases = [case for case, kept in zip(cases, scored, strict=True) if kept]
     results = predictor.score(cases, table[scored].reset_index(drop=True))
     left_out = {"are of patients that the model was trained on": seen.sum(), "were refused": (~scored & ~seen).sum()}
     warnings = [
@@ -77,9 +102,20 @@ def validate(task: Task, predictor: Predictor, model: Model, folder: Path) -> di
     )
     sections = [Section("Results", scope, metrics_table(results)), *results.sections]
     html = page.render(f"{task.title}: external validation", sections, simulated=simulated, warnings=results.warnings)
-    with outputs.file("report.html") as draft:
+    with outputs.file(REPORT) as draft:
         draft.write_text(html, encoding="utf-8")
-    with outputs.file("metrics.json") as draft:
+    with outputs.file(METRICS) as draft:
         write_json(draft, record)
-    say("\n".join([*summary_lines(record), f"Report: {outputs.folder / 'report.html'}"]))
     return record
+
+
+def _publish(outputs: Outputs) -> None:
+    """A report describes the whole folder, so whatever else is in it is set aside, unless it is the very same."""
+    is_repeat = set(outputs.written()) == set(outputs.waiting) and all(
+        filecmp.cmp(outputs.folder / name, outputs.drafts / name, shallow=False)
+        for name in FILES
+        if name in outputs.waiting
+    )
+    if not is_repeat:
+        outputs.set_aside()
+    outputs.publish(sorted(outputs.waiting, key=lambda name: name != TABLE))

@@ -55,7 +55,7 @@ def prepare(task: Task, cases: Sequence[Case]) -> Intake:
 
 def seen_before(cases: Sequence[Prepared], marks: set[str]) -> set[int]:
     """The positions of all cases of the patients of whom any scan has one of these fingerprints."""
-    patients = {case.case.patient for case in cases if layout.fingerprint(case.content) in marks}
+    patients = {case.case.patient for case in cases if layout.fingerprints(case) & marks}
     return {index for index, case in enumerate(cases) if case.case.patient in patients}
 
 

@@ -197,7 +197,7 @@ class Road:
             metrics=metrics["metrics"],
             baselines=metrics["baselines"],
         )
-        marks = self.inherited | {layout.fingerprint(self.cases[index].content) for index in seen}
+        marks = self.inherited.union(*(layout.fingerprints(self.cases[index]) for index in seen))
         # TF Serving takes up a new version at once, so a model that learnt nothing must not become one.
         if learnt and self.deploy:
             version = write_version(self.model_folder, export, card, marks)

@@ -11,7 +11,7 @@ from kerasmed.data.cases import Case, Source
 from kerasmed.data.images import read_image
 from kerasmed.data.masks import read_mask
 from kerasmed.data.volume import Volume
-from kerasmed.digests import digest_values
+from kerasmed.digests import identify
 from kerasmed.errors import InputError
 from kerasmed.imaging import template
 from kerasmed.imaging.geometry import coarsen, resample
@@ -40,9 +40,7 @@ class AnomalyPreparation:
     def __call__(self, case: Case) -> Arrays:
         scan = read_image(case.sources[: self.files])
         truth = read_mask(case.mask, case.source) > 0 if case.mask else np.zeros(scan.data.shape[:3], bool)
-        arrays: dict[str, Any] = self.of(scan, truth, case.sources[self.files :]) | {
-            "content": digest_values(scan.data)
-        }
+        arrays: dict[str, Any] = self.of(scan, truth, case.sources[self.files :]) | identify(scan.data)
         if case.mask and "image" in arrays and arrays["lesion"].sum() > arrays["image"].any(axis=3).sum() / 2:
             raise InputError(f"{case.mask.path}: covers most of the brain. Is it a brain mask, not a lesion's?")
         return arrays

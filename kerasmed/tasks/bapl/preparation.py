@@ -7,7 +7,7 @@ import numpy as np
 from kerasmed.data.cases import Case
 from kerasmed.data.pet import read_pet, tracer_of
 from kerasmed.data.volume import Volume
-from kerasmed.digests import digest_values
+from kerasmed.digests import identify
 from kerasmed.imaging import regions, template
 from kerasmed.imaging.geometry import canonical, coarsen, resample
 from kerasmed.imaging.plausibility import is_too_sharp_for_pet
@@ -25,7 +25,7 @@ class PetPreparation:
 
     def __call__(self, case: Case) -> Arrays:
         scan = read_pet(case.source)
-        return prepare_pet(scan) | {"content": digest_values(scan.data), "tracer": tracer_of(case.source) or ""}
+        return prepare_pet(scan) | identify(scan.data) | {"tracer": tracer_of(case.source) or ""}
 
 
 def prepare_pet(scan: Volume) -> dict[str, np.ndarray | float | str]:

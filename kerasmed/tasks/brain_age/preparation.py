@@ -8,7 +8,7 @@ import numpy as np
 from kerasmed.data.cases import Case, Source
 from kerasmed.data.volume import Volume
 from kerasmed.data.volumes import read_header, read_volume
-from kerasmed.digests import digest_values
+from kerasmed.digests import identify
 from kerasmed.errors import InputError
 from kerasmed.imaging import template
 from kerasmed.imaging.anatomy import Anatomy, find_anatomy
@@ -43,7 +43,7 @@ class T1Preparation:
     def __call__(self, case: Case) -> Arrays:
         scan = read_volume(case.source)
         prepared = (prepare_processed if self.processed else prepare_t1)(scan, self.spacing)
-        return prepared | {"content": digest_values(scan.data)}
+        return prepared | identify(scan.data)
 
 
 def prepare_t1(scan: Volume, spacing: int = 2) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import numpy as np
 from kerasmed.data.cases import Case
 from kerasmed.data.images import read_image
 from kerasmed.data.masks import read_mask
-from kerasmed.digests import digest_values
+from kerasmed.digests import identify
 from kerasmed.errors import InputError
 from kerasmed.imaging.components import largest_component
 from kerasmed.training.store import Arrays
@@ -25,7 +25,7 @@ class SegmentationPreparation:
         image = read_image(case.sources)
         arrays: dict[str, Any] = {
             "image": np.asfortranarray(image.data),  # so that an axial slice is one stretch of the file
-            "content": digest_values(image.data),
+            **identify(image.data),
             "spacing": image.spacing,
             "voxel_ml": abs(np.linalg.det(image.affine[:3, :3])) / 1000,
             "lowest": image.data.min(axis=(0, 1, 2)),
