@@ -95,6 +95,9 @@ def stack_series(paths: Sequence[Path], name: Path) -> Stack:
     for path, file in zip(paths, files, strict=True):
         if file.unread:
             raise InputError(f"{path}: {file.unread}")
+    tags = header(paths[0])
+    if len(tags.get("SegmentSequence") or ()) > 1:  # their planes would be stacked as if they were of one
+        raise InputError(f"{name}: a DICOM segmentation of several segments. Save them as one NIfTI of labels.")
     # A file that was saved twice counts once.
     planes = list({(p.position, p.time, p.instance): p for file in files for p in file.planes}.values())
     if len({plane.position for plane in planes}) < 2:
@@ -107,7 +110,6 @@ def stack_series(paths: Sequence[Path], name: Path) -> Stack:
     order = np.argsort(depths)
     places = np.split(order, np.flatnonzero(np.diff(depths[order]) > 0.01) + 1)
     slices = [sorted((planes[i] for i in place), key=lambda plane: (plane.time, plane.instance)) for place in places]
-    tags = header(paths[0])
     slices = _without_copies(slices, _is_static(tags), name)
     stated = int(tags.get("NumberOfSlices") or 0)
     # A head that was cut from a whole-body series keeps that series' count. A failed copy lacks only a few files.
@@ -118,7 +120,8 @@ def stack_series(paths: Sequence[Path], name: Path) -> Stack:
     affine = np.eye(4)
     # Stepping from position to position, not along the normal, keeps a tilted gantry's shear.
     affine[:3] = np.column_stack([across * grids[0, 7], down * grids[0, 6], (last - first) / (len(slices) - 1), first])
-    return Stack([list(frame) for frame in zip(*slices, strict=True)], LPS_TO_RAS @ affine, note if is_cropped else "")
+    frames = [list(frame) for frame in zip(*slices, strict=True)]
+    return Stack(frames, LPS_TO_RAS @ affine, note if is_cropped else "")
 
 
 def _is_static(tags: Dataset) -> bool:

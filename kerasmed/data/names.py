@@ -27,6 +27,11 @@ def fold(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
+def bare(text: str) -> str:
+    """Text without what people vary as they type: letter case and width, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
+
+
 def names_by_last_part(paths: Sequence[Sequence[str]]) -> list[str]:
     """Each path's last part, with the parts before it where two paths end alike."""
     counts = Counter(fold(parts[-1]) for parts in paths)

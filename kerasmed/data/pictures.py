@@ -1,4 +1,4 @@
-"""Reading PNG, JPEG, TIFF and BMP pictures, and their masks, the way a viewer shows them."""
+"""Reading PNG, JPEG, TIFF and BMP pictures at their full depth, the way a viewer shows them."""
 
 from pathlib import Path
 
@@ -6,13 +6,9 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from kerasmed.errors import InputError, naming
-from kerasmed.files import whole
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
-COLOUR = 1 << 24  # a mask's colour is the label COLOUR + 0xRRGGBB
-MOST_SHADES = 64  # a mask with more has soft edges, or is no mask
-
-_WIDE_GREYS = ("I", "F", "I;16", "I;16L", "I;16B")
+WIDE_GREYS = ("I", "F", "I;16", "I;16L", "I;16B")  # Pillow's modes of more than 8 bits
 
 
 def is_picture(path: Path) -> bool:
@@ -22,59 +18,70 @@ def is_picture(path: Path) -> bool:
 def picture_shape(path: Path) -> tuple[int, int]:
     """Rows and columns, from the header alone."""
     with naming(path), Image.open(path) as picture:
-        if picture.format == "TIFF" and getattr(picture, "n_frames", 1) > 1:
+        if picture.format in ("TIFF", "PNG") and getattr(picture, "n_frames", 1) > 1:
             raise InputError(f"{path}: holds several pages. Save the stack as NIfTI, with its voxel size.")
         on_its_side = picture.format != "TIFF" and picture.getexif().get(ExifTags.Base.Orientation, 1) > 4
         return picture.size if on_its_side else picture.size[::-1]
 
 
+def orientation_of(path: Path) -> int | None:
+    """The EXIF tag that tells a viewer how to turn or mirror the stored pixels. With 1, they stay as they are."""
+    with naming(path), Image.open(path) as picture:
+        tag = picture.getexif().get(ExifTags.Base.Orientation)
+    return tag if tag in range(1, 9) else None
+
+
+def upright(pixels: np.ndarray, orientation: int | None) -> np.ndarray:
+    """Turn stored pixels as an EXIF orientation says."""
+    code = orientation or 1
+    pixels = pixels.swapaxes(0, 1) if code > 4 else pixels
+    return pixels[:: -1 if code in (3, 4, 7, 8) else 1, :: -1 if code in (2, 3, 6, 7) else 1]
+
+
 def read_picture(path: Path) -> np.ndarray:
-    """(rows, columns, channels): one channel if the picture is grey, however it was saved, and otherwise RGB."""
-    picture = _opened(path)
-    if picture.mode in _WIDE_GREYS:
+    """(rows, columns, channels): one channel if the picture is grey, however it was saved, and otherwise RGB.
+
+    Grey keeps its stored values. Colours run from 0 to 255, with fractions where they have 16 bits.
+    """
+    if (deep := read_deep_colours(path)) is not None:
+        colours = deep[..., :3].astype(np.float32)
+        return colours[..., :1] if is_grey(colours).all() else colours / 257
+    picture = opened(path)
+    if picture.mode in WIDE_GREYS:
         return np.nan_to_num(np.asarray(picture, np.float32), posinf=0, neginf=0)[..., None]
     pixels = np.asarray(picture.convert("RGB"))
-    return pixels[..., :1] if _is_grey(pixels).all() else pixels
+    return pixels[..., :1] if is_grey(pixels).all() else pixels
 
 
-def read_picture_mask(path: Path) -> np.ndarray:
-    """(rows, columns) of labels: grey values, the indices of a palette of colours, or the colours themselves."""
-    picture = _opened(path)
-    if picture.mode in _WIDE_GREYS:
-        return np.asarray(picture)
-    pixels = np.asarray(picture.convert("RGBA"), np.int32)
-    colours, opacity = pixels[..., :3], pixels[..., 3]
-    grey = _is_grey(colours)
-    if picture.mode == "P" and not (grey.all() and colours.any()):
-        return np.asarray(picture)
-    labels = np.where(grey, colours[..., 0], COLOUR + colours @ [1 << 16, 1 << 8, 1])
-    labels = np.where(opacity > 0, labels, 0) if labels.any() or opacity.all() else opacity
-    if path.suffix.lower() not in (".jpg", ".jpeg") and len(np.unique(labels)) <= MOST_SHADES:
-        return labels
-    shade = colours.min(axis=2)
-    bright, unclear = shade > 127, (colours.max(axis=2) > 63) & (shade < 192)
-    if unclear.sum() > bright.sum() / 4:
-        raise InputError(f"{path}: its shades are not labels, nor black and white. Save the mask as PNG, unsmoothed.")
-    return bright * 255
+def read_deep_colours(path: Path) -> np.ndarray | None:
+    """The RGBA of a picture with several 16-bit channels, of which Pillow keeps only the upper 8; else None."""
+    picture_shape(path)
+    with naming(path), Image.open(path) as picture:
+        is_tiff = picture.format == "TIFF"
+        if is_tiff:
+            is_deep = np.max(picture.getexif().get(ExifTags.Base.BitsPerSample, 1)) > 8
+        else:
+            is_deep = picture.format == "PNG" and ";16" in str(picture.tile[0].args)
+        if not is_deep or picture.mode in WIDE_GREYS:
+            return None
+        if is_tiff and picture.getexif().get(ExifTags.Base.PlanarConfiguration) == 2:
+            raise InputError(f"{path}: its 16-bit colours are stored plane by plane. Save it as PNG.")
+    import cv2
+
+    with naming(path):
+        pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+    if pixels is None or pixels.dtype != np.uint16 or pixels.ndim < 3:
+        raise InputError(f"{path}: its 16-bit channels cannot be read. Save it again as PNG.")
+    pixels = cv2.cvtColor(pixels, cv2.COLOR_BGRA2RGBA if pixels.shape[2] == 4 else cv2.COLOR_BGR2RGBA)
+    return pixels if is_tiff else upright(pixels, orientation_of(path))  # OpenCV turns only a TIFF
 
 
-def write_picture_mask(path: Path, labels: np.ndarray) -> None:
-    """Write (rows, columns) of labels so that `read_picture_mask` reads them back."""
-    if labels.max() >= COLOUR:
-        colours = labels[..., None] >> np.array([16, 8, 0]) & 255
-        pixels = np.where(labels[..., None] >= COLOUR, colours, labels[..., None]).astype(np.uint8)
-    else:
-        pixels = labels.astype(np.uint8 if labels.max() < 256 else np.uint16)
-    with whole(path) as draft:
-        Image.fromarray(pixels).save(draft)
-
-
-def _opened(path: Path) -> Image.Image:
+def opened(path: Path) -> Image.Image:
     picture_shape(path)
     # Given a path, Pillow maps a TIFF into memory, and then misreads one that lies on its side.
     with naming(path), path.open("rb") as file, Image.open(file) as picture:
         return ImageOps.exif_transpose(picture)
 
 
-def _is_grey(pixels: np.ndarray) -> np.ndarray:
+def is_grey(pixels: np.ndarray) -> np.ndarray:
     return (pixels[..., 0] == pixels[..., 1]) & (pixels[..., 0] == pixels[..., 2])

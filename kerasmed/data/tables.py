@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from python_calamine import CalamineError, CalamineWorkbook
 
+from kerasmed.data.names import bare
 from kerasmed.errors import InputError, raise_problems
 from kerasmed.files import whole
 
@@ -111,11 +112,6 @@ def write_table(path: Path, frame: "pd.DataFrame") -> None:
         draft.write_bytes(content.encode("utf-8" if content.isascii() else "utf-8-sig"))
 
 
-def _bare(text: str) -> str:
-    """Text without what people vary as they type: letter case and width, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
-
-
 def _inert(cell: Any) -> Any:
     formula = isinstance(cell, str) and re.match(r"\s*[=+\-@]|[\t\r]", cell) and not re.fullmatch(r"-[\d.]+", cell)
     return f"'{cell}" if formula else cell
@@ -171,9 +167,9 @@ def _text(cell: Any) -> str:
 def _matches(header: Sequence[str], role: Role) -> list[int]:
     if role.column is not None:
         exact = [i for i, cell in enumerate(header) if cell and cell == role.column]
-        return exact or [i for i, cell in enumerate(header) if _bare(cell) and _bare(cell) == _bare(role.column)]
-    names = set(map(_bare, role.names))
-    return [i for i, cell in enumerate(header) if {_bare(cell), _bare(re.sub(r"[(\[].*[)\]]", "", cell))} & names]
+        return exact or [i for i, cell in enumerate(header) if bare(cell) and bare(cell) == bare(role.column)]
+    names = set(map(bare, role.names))
+    return [i for i, cell in enumerate(header) if {bare(cell), bare(re.sub(r"[(\[].*[)\]]", "", cell))} & names]
 
 
 def _fits(grid: list[list[str]], roles: Mapping[str, Role]) -> list[tuple[int, int, int]]:

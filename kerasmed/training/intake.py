@@ -50,7 +50,8 @@ def read_headers(task: Task) -> Cohort:
 
 def prepare(task: Task, cases: Sequence[Case]) -> Intake:
     prepared, unreadable = prepare_cases(cases, task.preparation())
-    return Intake(prepared, [*unreadable, *_shared_scans(prepared)])
+    usable = [case for case in prepared if not case.problem]
+    return Intake(prepared, [*unreadable, *_shared_scans(prepared), *(task.check_prepared(usable) if usable else [])])
 
 
 def seen_before(cases: Sequence[Prepared], marks: set[str]) -> set[int]:

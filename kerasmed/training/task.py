@@ -81,6 +81,10 @@ class Task(ABC, Generic[S]):
     def preparation(self) -> Preparation:
         """How one case becomes arrays. Called after `read`."""
 
+    def check_prepared(self, cases: Sequence[Prepared]) -> list[str]:
+        """The faults that show only when the prepared cases are compared with each other."""
+        return []
+
     def thumbnail(self, case: Prepared) -> np.ndarray | None:
         """8-bit pixels with no face, for `kerasmed check`. Not needed where there is a registration picture."""
         return None

@@ -35,7 +35,7 @@ class AnomalyPreparation:
     space: Space
     files: int = 1  # how many of a case's sources are contrasts; any others are tissue maps
     labelled: bool = True  # whether to give the tissue labels that training needs
-    version: int = 1
+    version: int = 2
 
     def __call__(self, case: Case) -> Arrays:
         scan = read_image(case.sources[: self.files])

@@ -1,37 +1,80 @@
 """The classes of a cohort: from the values in its masks to a network's 0, 1, 2, … and back."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from kerasmed.data.pictures import COLOUR
+from kerasmed.data.picture_masks import COLOUR, colour_name
 from kerasmed.errors import InputError
 from kerasmed.tasks.segmentation.preparation import MOST_CLASSES
 from kerasmed.training.store import Arrays
+
+WHITES = (1, 255, 65535)  # a black and white mask's one label, at each depth
 
 
 @dataclass(frozen=True)
 class Classes:
     values: Sequence[int]  # ascending, from the background's 0
     names: Sequence[str]
+    regions: Mapping[str, Sequence[int]] = field(default_factory=dict)  # each one's values; they may overlap
+    legend: Mapping[str, int] = field(default_factory=dict)  # the values of the names that masks' own files give
 
     @classmethod
-    def of(cls, cases: Sequence[Arrays], names: Mapping[int, str]) -> "Classes":
-        found = {tuple(case["labels"].tolist()) for case in cases} - {()}
-        values = [255] if found == {(1,), (255,)} else sorted({value for labels in found for value in labels})
+    def of(
+        cls, cases: Sequence[Arrays], names: Mapping[int, str], regions: Mapping[str, Sequence[int]] | None = None
+    ) -> "Classes":
+        """`names` and `regions` are those that dataset.json declares."""
+        values = sorted({value for case in cases for value in case["labels"].tolist()})
         if not values:
             raise InputError("Every mask is empty, so there is nothing to learn.")
         if len(values) > MOST_CLASSES:
             raise InputError(f"The masks hold {len(values)} different values; at most {MOST_CLASSES} can be classes.")
-        titles = [names.get(v, f"label {v}" if v < COLOUR else f"colour {v - COLOUR:06x}") for v in values]
+        legend = _shared_legend(cases)
+        declared = {*names, *(value for region in (regions or {}).values() for value in region)} - {0}
+        names = {value: name for name, value in legend.items() if not name.startswith("colour ")} | dict(names)
+        if is_black_and_white(cases, declared):
+            name = next((names[value] for value in WHITES if value in names), None)
+            values, names = values[-1:], {values[-1]: name} if name else {}
+        titles = [names.get(value) or (f"label {value}" if value < COLOUR else colour_name(value)) for value in values]
         if len(set(titles)) < len(titles):
             titles = [f"{title} {value}" for title, value in zip(titles, values, strict=True)]
-        return cls([0, *values], ["background", *titles])
+        present = {name: list(region) for name, region in (regions or {}).items() if set(region) & set(values)}
+        return cls([0, *values], ["background", *titles], present, legend)
 
     def __len__(self) -> int:
         return len(self.values)
 
     def indices(self, mask: np.ndarray) -> np.ndarray:
-        """Where some masks are 0/1 and the others 0/255, the 1 sorts to the place of 255."""
-        return np.searchsorted(self.values, mask).astype(np.uint8)
+        """With one class, its label may be 1 in some masks and 255 in others."""
+        return np.searchsorted(self.values, mask).clip(max=len(self) - 1).astype(np.uint8)
+
+    @property
+    def structures(self) -> dict[str, list[int]]:
+        """What is scored and measured, with the indices of its classes: each region or, with none, each class."""
+        if not self.regions:
+            return {name: [index] for index, name in enumerate(self.names) if index}
+        return {
+            name: [index for index, value in enumerate(self.values) if value in region]
+            for name, region in self.regions.items()
+        }
+
+
+def legend_in(case: Arrays) -> dict[int, str]:
+    """What a prepared case's mask file calls its labels."""
+    return {int(value): str(name) for value, name in case.get("legend", ())}
+
+
+def is_black_and_white(cases: Sequence[Arrays], declared: set[int]) -> bool:
+    """Whether the masks have one class, though it may be 1 in some and 255 in others."""
+    found = {tuple(case["labels"].tolist()) for case in cases} - {()}
+    names = {name.casefold() for case in cases for name in legend_in(case).values()}
+    are_white = all(len(labels) == 1 and labels[0] in WHITES for labels in found)
+    return are_white and len(declared) <= 1 and len(names) <= 1 and declared <= set(WHITES)
+
+
+def _shared_legend(cases: Sequence[Arrays]) -> dict[str, int]:
+    """A name that only one mask gives may be its patient's, and must not reach a report or an export."""
+    counts = Counter(item for case in cases for item in legend_in(case).items())
+    return {name: value for (value, name), count in reversed(counts.most_common()) if count > 1}

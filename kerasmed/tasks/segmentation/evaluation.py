@@ -23,7 +23,7 @@ BASELINES = ("unet", "average_mask")
 def evaluate(outcomes: Sequence[Outcome], classes: Classes, tolerance: float) -> Results:
     def scores_of(outcome: Outcome, method: str) -> list[Scores]:
         truth = classes.indices(outcome.prepared["mask"])
-        return score_case(truth, outcome[method], outcome.prepared["spacing"], len(classes), tolerance)
+        return score_case(truth, outcome[method], outcome.prepared["spacing"], classes, tolerance)
 
     methods = [method for method in ("model", *BASELINES) if method in outcomes[0]]
     scores = {method: np.array([scores_of(each, method) for each in outcomes]) for method in methods}
@@ -67,7 +67,7 @@ def summarise(
         }
 
     baselines = {method: estimates(_over_classes(values)) for method, values in scores.items()}
-    metrics, by_case, names = baselines.pop("model"), _over_classes(scores["model"]), classes.names[1:]
+    metrics, by_case, names = baselines.pop("model"), _over_classes(scores["model"]), list(classes.structures)
     is_true, is_found = true.to_numpy() > 0, predicted.to_numpy() > 0
 
     columns = dict(zip(Scores._fields, by_case.T, strict=True))
@@ -87,6 +87,8 @@ def summarise(
         "the true nor the predicted mask of a case is left out of that case. A missed or invented one counts, with "
         "Dice 0 and a distance of the image's diagonal. Means are over classes, then a patient's cases, then patients."
     )
+    if classes.regions:
+        rules += " The classes are the regions of dataset.json, each with all of its labels."
     if "unet" in baselines:
         rules += f" The model's Dice less the U-Net's is {metrics['dice'] - baselines['unet']['dice']}."
     never = [name for name, found in zip(names, is_found.any(axis=0), strict=True) if not found]
@@ -100,9 +102,12 @@ def summarise(
 
 
 def score_case(
-    truth: np.ndarray, predicted: np.ndarray, spacing: np.ndarray, classes: int, tolerance: float
+    truth: np.ndarray, predicted: np.ndarray, spacing: np.ndarray, classes: Classes, tolerance: float
 ) -> list[Scores]:
-    return [score(truth == i, predicted == i, spacing.tolist(), tolerance=tolerance) for i in range(1, classes)]
+    return [
+        score(np.isin(truth, indices), np.isin(predicted, indices), spacing.tolist(), tolerance=tolerance)
+        for indices in classes.structures.values()
+    ]
 
 
 def _over_classes(scores: np.ndarray) -> np.ndarray:

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kerasmed.data.cases import Case, Source
+from kerasmed.data.cases import Case
 from kerasmed.data.images import find_images
-from kerasmed.data.masks import mask_suffix, read_mask, write_mask
-from kerasmed.data.pairs import group_channels
+from kerasmed.data.masks import mask_suffix, read_written_mask, write_mask
+from kerasmed.data.pairs import description_of, group_channels
 from kerasmed.data.pictures import is_picture
 from kerasmed.errors import InputError
 from kerasmed.evaluation.segmentation import diagonal
@@ -19,8 +19,9 @@ from kerasmed.reports.results import Results
 from kerasmed.serving.card import Card
 from kerasmed.serving.outputs import Outputs
 from kerasmed.serving.predictor import Model, Predictor
-from kerasmed.serving.settings import PredictSettings
-from kerasmed.tasks.segmentation.classes import Classes
+from kerasmed.serving.settings import EvaluateSettings, PredictSettings
+from kerasmed.tasks.segmentation.agreement import renumbered
+from kerasmed.tasks.segmentation.classes import WHITES, Classes, legend_in
 from kerasmed.tasks.segmentation.plan import AIR, Plan
 from kerasmed.tasks.segmentation.preparation import SegmentationPreparation
 from kerasmed.tasks.segmentation.segmenter import segment, windows
@@ -35,7 +36,14 @@ class SegmentationPredictor(Predictor):
     def __init__(self, card: Card, settings: PredictSettings) -> None:
         super().__init__(card, settings)
         self.plan = Plan(**card.details["plan"])
-        self.classes = Classes(card.contract["labels"], card.details["names"])
+        self.classes = Classes(
+            card.contract["labels"],
+            card.details["names"],
+            card.details.get("regions", {}),
+            card.details.get("legend", {}),
+        )
+        if isinstance(settings, EvaluateSettings):
+            self._require_same_numbering(description_of(settings.data).names, settings.data)
         self.flips = card.details["flips"] or settings.flips
         if self.flips and not self.plan.flips:
             raise InputError("This model never saw a mirror image, so --flips would harm it. Train with --flips.")
@@ -62,7 +70,10 @@ class SegmentationPredictor(Predictor):
                 raise InputError(f"{path}: has no value below 0, but the model takes CT in Hounsfield units.")
             if not limits and (case.source.origin.modality == "CT" or (lowest < AIR and _shows_air(scan))):
                 raise InputError(f"{path}: looks like CT, which the model was not trained on.")
-        known = [1, 255] if self.classes.values == [0, 255] else self.classes.values
+        if case.mask:
+            self._require_same_numbering(legend_in(scan), case.mask.path)
+        is_binary = len(self.classes) == 2 and self.classes.values[1] in WHITES and len(scan.get("labels", ())) == 1
+        known = WHITES if is_binary else self.classes.values
         if case.mask and len(unknown := np.setdiff1d(scan["labels"], known)):
             raise InputError(f"{case.mask.path}: holds the label {unknown[0]}, which the model does not know.")
         slices = Slices(scan["image"], scan["spacing"], plan)
@@ -87,9 +98,9 @@ class SegmentationPredictor(Predictor):
         """The written mask's scores, the true mask's sizes, and the scan's diagonal."""
         from kerasmed.tasks.segmentation.evaluation import score_case
 
-        written = read_mask(Source.of_file(self.settings.out / row["mask"]), case.source)
+        written = read_written_mask(self.settings.out / row["mask"])
         truth, mask = self.classes.indices(prepared["mask"]), self.classes.indices(written)
-        scores = score_case(truth, mask, prepared["spacing"], len(self.classes), self.card.settings["tolerance"])
+        scores = score_case(truth, mask, prepared["spacing"], self.classes, self.card.settings["tolerance"])
         true_sizes = sizes(truth, prepared, self.classes, self.plan.pictures)
         return scores, true_sizes, diagonal(truth.shape, prepared["spacing"].tolist())
 
@@ -100,6 +111,11 @@ class SegmentationPredictor(Predictor):
         volumes, tolerance = pd.DataFrame(true), self.card.settings["tolerance"]
         found = answers[volumes.columns]
         return summarise(cases, {"model": np.array(scores)}, volumes, found, self.classes, tolerance, max(diagonals))
+
+    def _require_same_numbering(self, names: Mapping[int, str], where: Path) -> None:
+        known = dict(zip(self.classes.names, self.classes.values, strict=True)) | dict(self.classes.legend)
+        if reason := renumbered(names, known):
+            raise InputError(f"{where}: {reason}")
 
 
 def _shows_air(scan: Arrays) -> bool:

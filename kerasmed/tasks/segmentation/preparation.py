@@ -7,7 +7,7 @@ import numpy as np
 
 from kerasmed.data.cases import Case
 from kerasmed.data.images import read_image
-from kerasmed.data.masks import read_mask
+from kerasmed.data.masks import legend_of, read_mask
 from kerasmed.digests import identify
 from kerasmed.errors import InputError
 from kerasmed.imaging.components import largest_component
@@ -19,7 +19,7 @@ POINTS = 200  # of each class
 
 @dataclass(frozen=True)
 class SegmentationPreparation:
-    version: int = 1
+    version: int = 2
 
     def __call__(self, case: Case) -> Arrays:
         image = read_image(case.sources)
@@ -38,7 +38,16 @@ class SegmentationPreparation:
         labels = np.unique(mask[mask > 0])
         if len(labels) > MOST_CLASSES:
             raise InputError(f"{case.mask.path}: holds {len(labels)} different values. Is it an image, not a mask?")
+        arrays["legend"] = [(str(label), name) for label, name in legend_of(case.mask, labels).items()]
+        arrays["surrounding"] = _surrounding(mask)
         return arrays | _fingerprint(image.data, mask, labels)
+
+
+def _surrounding(mask: np.ndarray) -> int:
+    """The value of nearly all of the mask's edge, or -1 if there is none."""
+    faces = [mask.take([0, -1], axis).ravel() for axis in range(3) if mask.shape[axis] > 1]
+    values, counts = np.unique(np.concatenate(faces or [mask.ravel()]), return_counts=True)
+    return int(values[counts.argmax()]) if counts.max() >= 0.95 * counts.sum() else -1
 
 
 def _fingerprint(image: np.ndarray, mask: np.ndarray, labels: np.ndarray) -> dict[str, Any]:

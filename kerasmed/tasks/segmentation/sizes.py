@@ -10,7 +10,6 @@ def sizes(mask: np.ndarray, scan: Arrays, classes: Classes, pictures: bool) -> d
     """Each structure's volume in mL or, in a picture, its area in pixels."""
     unit, voxel = ("pixels", 1) if pictures else ("ml", float(scan["voxel_ml"]))
     return {
-        f"{name}_{unit}": round(int(np.count_nonzero(mask == index)) * voxel, 4)
-        for index, name in enumerate(classes.names)
-        if index
+        f"{name}_{unit}": round(int(np.isin(mask, indices).sum()) * voxel, 4)
+        for name, indices in classes.structures.items()
     }

@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 
 from kerasmed.data.cases import Case, Cohort
+from kerasmed.data.decathlon import Description
 from kerasmed.data.images import grid_of
 from kerasmed.data.masks import check_mask
 from kerasmed.data.pairs import description_of, read_pairs
 from kerasmed.errors import InputError
+from kerasmed.progress import say
 from kerasmed.reports.results import Results
+from kerasmed.tasks.segmentation.agreement import disagreements, remarks
 from kerasmed.tasks.segmentation.classes import Classes
 from kerasmed.tasks.segmentation.plan import PAPER_SIZE, channels_of, make_plan
 from kerasmed.tasks.segmentation.planes import fullest_plane
@@ -31,7 +34,7 @@ class SegmentationTask(Task[SegmentationSettings]):
 
     def __init__(self, settings: SegmentationSettings) -> None:
         super().__init__(settings)
-        self.names: dict[int, str] = {}
+        self.description = Description()
         self.validation_share = settings.split[1] / sum(settings.split[:2])
 
     def simulate(self, folder: Path, patients: int) -> None:
@@ -49,7 +52,7 @@ class SegmentationTask(Task[SegmentationSettings]):
             encoding=settings.encoding,
             one_each=settings.one_image_per_patient,
         )
-        self.names = description_of(data).names
+        self.description = description_of(data)
         return cohort
 
     def check(self, case: Case) -> None:
@@ -60,6 +63,17 @@ class SegmentationTask(Task[SegmentationSettings]):
 
     def preparation(self) -> Preparation:
         return SegmentationPreparation()
+
+    def check_prepared(self, cases: Sequence[Prepared]) -> list[str]:
+        problems = disagreements(cases, self.description)
+        try:
+            channels_of(cases)
+            Classes.of(cases, {})
+        except InputError as error:
+            problems.append(str(error))
+        for remark in remarks(cases, self.description):
+            say(remark)
+        return problems
 
     def thumbnail(self, case: Prepared) -> np.ndarray:
         from kerasmed.reports.overlays import thumbnail
@@ -78,11 +92,10 @@ class SegmentationTask(Task[SegmentationSettings]):
         return [splits.by_ratio(cases, list(map(self.stratum, cases)), self.settings.split, seed=self.settings.seed)]
 
     def contract(self, cases: Sequence[Prepared]) -> dict[str, Any]:
-        channels_of(cases)
         plain = [case.case for case in cases]
         first, *others = self.split(plain)
         exported = self.final_split(plain) if others else first
-        self.classes = Classes.of(cases, self.names)
+        self.classes = Classes.of(cases, self.description.names, self.description.regions)
         plan = make_plan([cases[index] for index in exported.train], self.classes, self.settings)
         return {
             "labels": list(self.classes.values),

@@ -59,6 +59,7 @@ class SegmentationTrainer(Trainer):
     def export(self, outcomes: Sequence[Outcome]) -> Export:
         example = np.random.default_rng(0).uniform(0, 255, (1, *self.plan.input_shape)).astype(np.float32)
         details = {"plan": asdict(self.plan), "names": list(self.classes.names), "flips": self.settings.flips}
+        details |= {"regions": dict(self.classes.regions), "legend": dict(self.classes.legend)}
         return Export(self.networks[self.own].model, {"image": example}, graph.about(self.plan), details)
 
     def _fit_network(self, name: str, fold: Fold, sampler: Sampler, recipe: Recipe) -> None:
