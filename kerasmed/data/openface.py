@@ -30,6 +30,7 @@ class Tracks:
     rate: float  # frames a second
     confidence: np.ndarray  # 0 where tracking failed
     cues: Mapping[str, np.ndarray]  # (frames, channels)
+    channels: Mapping[str, Sequence[str]]  # the names of each cue's
     notes: Sequence[str]
 
 
@@ -75,7 +76,7 @@ def read_tracks(
     }
     if hogs:
         cues["hog"] = hogs[0]["values"][:count][rows]
-    return Tracks(*_timing(source, tables[0].iloc[rows], fps), confidence[rows], cues, notes)
+    return Tracks(*_timing(source, tables[0].iloc[rows], fps), confidence[rows], cues, channels, notes)
 
 
 def _header(file: Path) -> tuple[Sequence[str], str]:

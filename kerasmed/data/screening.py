@@ -1,6 +1,8 @@
-"""Labels for face recordings: any table of PHQ-8 scores or classes, or DAIC-WOZ's split tables."""
+"""Labels for face recordings: any table of PHQ-8 scores or classes, or the split tables of DAIC-WOZ or E-DAIC."""
 
+import filecmp
 import re
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
 from functools import cache, partial
@@ -23,6 +25,7 @@ SPLIT_TABLES = {
     "validation": "dev_split_Depression_AVEC2017.csv",
     "test": "full_test_split.csv",
 }
+E_DAIC_TABLES = {"train": "train_split.csv", "validation": "dev_split.csv", "test": "test_split.csv"}
 _SCORES = ("PHQ8_Score", "PHQ_Score", "PHQ8", "PHQ", "PHQ8_Total")
 _BINARIES = ("PHQ8_Binary", "PHQ_Binary", "depressed", "depression", "label", "class", "diagnosis")
 _ANSWERS = {
@@ -68,14 +71,38 @@ def read_screening(
     if labels:
         return read(labels)
     recordings = [source.path for source in find(data)]
-    files = {file.name: file for file in walk(data if data.is_dir() else data.parent)}
-    parts = {split: read(files[name]) for split, name in SPLIT_TABLES.items() if name in files}
-    if not parts:
+    tables = _split_tables(data if data.is_dir() else data.parent)
+    if not tables:
         raise InputError(
             "--data needs --labels, a table with a participant and a label or PHQ-8 score in each row, "
-            f"unless it holds DAIC-WOZ's {SPLIT_TABLES['train']}."
+            f"unless it holds DAIC-WOZ's {SPLIT_TABLES['train']} or E-DAIC's {E_DAIC_TABLES['train']}."
         )
-    return _joined(parts, recordings)
+    if "test" in tables and not _has_labels(tables["test"], columns, encoding):  # as the challenge gave it out
+        del tables["test"]
+    return _joined({split: read(table) for split, table in tables.items()}, tables, recordings)
+
+
+def _split_tables(folder: Path) -> dict[str, Path]:
+    """The table of each split. E-DAIC keeps its own in labels/, beside the interviews' data/."""
+    beside = folder.absolute().parent / "labels"
+    for place in (folder, beside) if beside.is_dir() else (folder,):
+        files = defaultdict(list)
+        for file in walk(place):
+            files[fold(file.name)].append(file)
+        for names in (SPLIT_TABLES, E_DAIC_TABLES):
+            found = {split: files[fold(name)] for split, name in names.items() if fold(name) in files}
+            for first, *copies in found.values():
+                if other := next((copy for copy in copies if not filecmp.cmp(first, copy, shallow=False)), None):
+                    raise InputError(f"{first} and {other} differ. Keep one, or name a table with --labels.")
+            if found:
+                return {split: copies[0] for split, copies in found.items()}
+    return {}
+
+
+def _has_labels(table: Path, columns: Columns, encoding: str) -> bool:
+    names = [*_SCORES, *_BINARIES, *filter(None, [columns.label])]
+    roles = {name: Role((name,)) for name in names} | {"patient": Role(HEADINGS["patient"], columns.patient)}
+    return any(row[name] for row in read_table(table, roles, encoding=encoding).rows for name in names)
 
 
 def _label_columns(table: Path, columns: Columns, cut_off: float | None, encoding: str) -> Table:
@@ -128,7 +155,7 @@ def _contradictions(sheet: Table, least: float) -> list[str]:
     return notes
 
 
-def _joined(parts: dict[str, Cohort], recordings: list[Path]) -> Cohort:
+def _joined(parts: dict[str, Cohort], tables: dict[str, Path], recordings: list[Path]) -> Cohort:
     cohort = Cohort([])
     split_of: dict[str, str] = {}
     for split, part in parts.items():
@@ -136,12 +163,13 @@ def _joined(parts: dict[str, Cohort], recordings: list[Path]) -> Cohort:
         cohort.notes += part.notes
         for case in part.cases:
             if split_of.setdefault(case.patient, split) != split:
-                tables = " and ".join(SPLIT_TABLES[each] for each in (split_of[case.patient], split))
-                cohort.problems.append(f"Participant {case.patient} is in both {tables}. Remove one row.")
+                both = " and ".join(tables[each].name for each in (split_of[case.patient], split))
+                cohort.problems.append(f"Participant {case.patient} is in both {both}. Remove one row.")
             cohort.cases.append(replace(case, traits={**case.traits, "split": split}))
     cohort.cases.sort(key=lambda case: case.id)
     if left := sorted(set(recordings) - {case.source.path for case in cohort.cases}):
-        hint = "" if "test" in parts else f" The test split's labels are in {SPLIT_TABLES['test']}."
+        is_daic_woz = any("avec2017" in fold(table.name) for table in tables.values())
+        hint = f" The test split's labels are in {SPLIT_TABLES['test']}." if is_daic_woz and "test" not in parts else ""
         names = ", ".join(path.name for path in left)
         cohort.notes.append(f"Recordings with no label, left out ({len(left)}): {names}.{hint}")
     return cohort

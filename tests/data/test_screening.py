@@ -71,3 +71,30 @@ def test_one_person_in_two_splits_is_a_problem(daic):
 def test_a_table_without_labels_says_so(daic):
     with pytest.raises(InputError, match=r"--columns\.label"):
         read_screening(daic, daic / "test_split_Depression_AVEC2017.csv", cues=["pose"])
+
+
+@pytest.mark.parametrize("folder", [".", "data"])
+@pytest.mark.parametrize("test_labels", [",0,3", ",,"])
+def test_e_daics_tables_and_folders_are_found(tmp_path, folder, test_labels):
+    for name in (300, 301, 600):
+        (features := tmp_path / f"data/{name}_P/features").mkdir(parents=True)
+        (features / f"{name}_OpenFace2.1.0_Pose_gaze_AUs.csv").write_text(
+            "frame,timestamp,confidence,success,pose_Tx\n"
+        )
+        (features / f"{name}_OpenSMILE2.3.0_egemaps.csv").write_text("name;frameTime;Loudness_sma3\n")
+        (features / f"{name}_densenet201.csv").write_text("name,timeStamp,neuron_0\n")
+    (tmp_path / "data/300_P.tar.gz").touch()
+    (tmp_path / "labels").mkdir()
+    for name, row in (("train", "300,male,0,12"), ("dev", "301,female,0,2"), ("test", f"600,male{test_labels}")):
+        head = "Participant_ID,Gender,PHQ_Binary,PHQ_Score,PCL-C (PTSD),PTSD Severity"
+        (tmp_path / f"labels/{name}_split.csv").write_text(f"{head}\n{row},0,25\n")
+    cohort = read_screening(tmp_path / folder, None, cues=["pose"])
+    expected = [("300", POSITIVE, "train"), ("301", NEGATIVE, "validation"), ("600", NEGATIVE, "test")]
+    found = [(case.id, case.label, case.traits["split"]) for case in cohort.cases]
+    assert (found, cohort.problems) == (expected[: 2 if test_labels == ",," else 3], [])
+
+
+def test_two_versions_of_a_split_table_are_an_error(daic):
+    (daic / "300_P" / SPLIT_TABLES["train"]).write_text("Participant_ID,PHQ8_Score\n300,20\n")
+    with pytest.raises(InputError, match="differ"):
+        read_screening(daic, None, cues=["pose"])

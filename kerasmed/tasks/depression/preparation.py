@@ -15,7 +15,7 @@ from kerasmed.training.store import Arrays
 LEAST_SECONDS = 2
 LEAST_TRACKED = 0.25
 LONGEST_GAP = 0.5  # seconds; a longer one is cut out, since bridging it would look like a still face
-_WILD = 3  # times a channel's usual range, for a jump that lasts one frame
+_WILD = 3  # times a channel's usual range, for a jump that is over within LONGEST_GAP
 _BLOCK = 256  # channels at a time, so that HOG is never held whole at its recorded rate
 
 
@@ -28,7 +28,7 @@ class TrackPreparation:
     least_confidence: float
     fps: float | None = None
     face: int | None = None
-    version: int = 1
+    version: int = 2
 
     def __call__(self, case: Case) -> Arrays:
         tracks = read_tracks(case.source, self.channels, fps=self.fps, face=self.face)
@@ -79,13 +79,34 @@ def good_frames(tracks: Tracks, least_confidence: float) -> np.ndarray:
         good &= np.isfinite(values.sum(axis=1))
         if cue in LANDMARKS:
             good &= values.max(axis=1) > values.min(axis=1)
-    for cue in {*LANDMARKS, "pose"} & tracks.cues.keys() if good.sum() > 2 else ():
-        values = tracks.cues[cue][good]
-        around = np.pad(values, ((1, 1), (0, 0)), mode="reflect")
-        jumps = values - values.clip(np.minimum(around[:-2], around[2:]), np.maximum(around[:-2], around[2:]))
-        usual = np.subtract(*np.percentile(values[:: 1 + len(values) // 500], [95, 5], axis=0))
-        good[np.flatnonzero(good)[((np.abs(jumps) > _WILD * usual) & (usual > 0)).any(axis=1)]] = False
+    for distances in _distances(tracks):
+        if (distances[good] > 0).sum() > good.sum() / 2:  # no face is behind the camera
+            good &= distances > 0
+    for cue in sorted({*LANDMARKS, "pose"} & tracks.cues.keys()):
+        if good.sum() > 2:
+            good[good] = ~_are_wild(tracks.cues[cue][good], tracks.rate)
     return good
+
+
+def _distances(tracks: Tracks) -> list[np.ndarray]:
+    """The face's distance from the camera in each frame, by each cue that gives it."""
+    found = []
+    for cue, names in tracks.channels.items():
+        columns = [index for index, name in enumerate(names) if name == "pose_Tz" or name.startswith("Z_")]
+        if columns:
+            found.append(tracks.cues[cue][:, columns].min(axis=1))
+    return found
+
+
+def _are_wild(values: np.ndarray, rate: float) -> np.ndarray:
+    """The frames in which a channel is far from its median over the surrounding second."""
+    size = 2 * min(max(1, round(LONGEST_GAP * rate)), (len(values) - 1) // 2) + 1
+    usual = np.subtract(*np.percentile(values[:: 1 + len(values) // 500], [95, 5], axis=0))
+    wild = np.zeros(len(values), bool)
+    for channel, spread in zip(values.T, usual, strict=True):
+        if np.ptp(channel) > _WILD * spread > 0:
+            wild |= np.abs(channel - ndimage.median_filter(channel, size, mode="mirror")) > _WILD * spread
+    return wild
 
 
 def _resampled(values: np.ndarray, good: np.ndarray, places: np.ndarray, ratio: float) -> np.ndarray:

@@ -61,7 +61,7 @@ class DepressionSettings(Settings):
     cues: tuple[Cue, ...] = ("landmarks", "pose")
     """The cues that the network reads, one branch each."""
     official_split: bool = False
-    """Train, validate and test on DAIC-WOZ's own splits, in place of folds."""
+    """Train, validate and test on DAIC-WOZ's or E-DAIC's own splits, in place of folds."""
     cut_off: float | None = None
     """The least score that counts as depressed. By default 10, for PHQ-8."""
     positive: str | None = None

@@ -12,7 +12,7 @@ from kerasmed.data.cases import Case, Cohort
 from kerasmed.data.cues import CHANNELS, Channels
 from kerasmed.data.names import fold
 from kerasmed.data.openface import read_channels, require_channels
-from kerasmed.data.screening import POSITIVE, SPLIT_TABLES, read_screening
+from kerasmed.data.screening import E_DAIC_TABLES, POSITIVE, SPLIT_TABLES, read_screening
 from kerasmed.errors import InputError
 from kerasmed.reports.results import Results
 from kerasmed.tasks.depression.preparation import TrackPreparation
@@ -61,7 +61,8 @@ class DepressionTask(Task[DepressionSettings]):
             raise InputError(f'--positive must name one of two classes, not "{stated}" of {", ".join(names)}.')
         if len(names) > 2:
             return names
-        positive = fold(stated) if stated else next((name for name in (POSITIVE, "1", "yes") if name in names), None)
+        usual = (POSITIVE, "yes", "1") if "0" in names else (POSITIVE, "yes")  # of the codes 1 and 2, either may be
+        positive = fold(stated) if stated else next((name for name in usual if name in names), None)
         if positive is None:
             raise InputError(f'Say which of "{names[0]}" and "{names[1]}" to screen for, with --positive.')
         return sorted(names, key=lambda name: name == positive)
@@ -90,8 +91,10 @@ class DepressionTask(Task[DepressionSettings]):
             if self.settings.labels or self.settings.leave_site_out:
                 raise InputError("--official-split reads the tables in --data: drop --labels and --leave-site-out.")
             parts = [[i for i, case in enumerate(cases) if case.traits["split"] == name] for name in SPLIT_TABLES]
-            if missing := [table for table, part in zip(SPLIT_TABLES.values(), parts, strict=True) if not part]:
-                raise InputError(f"--official-split needs {' and '.join(missing)} in --data.")
+            for name, part in zip(SPLIT_TABLES, parts, strict=True):
+                if not part:
+                    tables = f"DAIC-WOZ's {SPLIT_TABLES[name]} or E-DAIC's {E_DAIC_TABLES[name]}"
+                    raise InputError(f"--official-split needs the labels of {tables} in --data.")
             found = [splits.Split(*parts)]
         else:
             if not self.settings.leave_site_out:

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+import kerasmed
 from kerasmed.data.cases import Case, Source
 from kerasmed.data.cues import CHANNELS
 from kerasmed.evaluation.thresholds import screening_threshold
@@ -37,6 +38,32 @@ def test_failed_unsure_and_wild_frames_leave_no_trace(tmp_path):
     table.loc[150, "pose_Tz"] = -900
     table.loc[200, "pose_Tz"] = np.nan
     np.testing.assert_allclose(prepare(table, tmp_path)["pose"], clean, atol=0.05)
+
+
+@pytest.mark.parametrize(
+    ("frames", "distance"),
+    [(slice(150, 151), -500), (slice(0, 1), 5000), (slice(140, 151), 5000), (slice(90, 130), -1)],
+)
+def test_wild_or_negative_distances_are_dropped_however_many_frames_they_last(tmp_path, frames, distance):
+    table = nodding(30)
+    table.loc[frames, "pose_Tz"] = distance
+    prepared = prepare(table, tmp_path)
+    assert np.abs(prepared["pose"] - 500).max() < 1.01
+    assert prepared["tracked"] == pytest.approx(1 - (frames.stop - frames.start + 1) / 300)
+
+
+def test_a_real_recording_keeps_its_spread_without_two_negative_distances(generate):
+    source = Source.of_file(generate("face_negative_distance") / "recording.csv")
+    prepared = TrackPreparation({"pose": CHANNELS["pose"]}, 6, 0.75)(Case.of(source))
+    assert prepared["pose_spread"][2] == pytest.approx(12.4, abs=0.1)
+
+
+def test_of_the_codes_1_and_2_neither_is_assumed_to_be_depressed(tmp_path):
+    for name in "ab":
+        nodding(30).rename_axis("frame").to_csv(tmp_path / f"{name}.csv")
+    (tmp_path / "labels.csv").write_text("id,label\na,1\nb,2\n")
+    settings = {"data": tmp_path, "labels": tmp_path / "labels.csv", "cues": ["pose"]}
+    assert "--positive" in kerasmed.check("depression", headers_only=True, **settings)[0]
 
 
 def test_a_long_gap_is_cut_out_and_keeps_its_times(tmp_path):
