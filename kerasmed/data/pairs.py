@@ -58,8 +58,6 @@ def read_pairs(
         name_patients(cohort, paths, one_each=one_each)
         cohort.stop_on_doubt()
         _compare_with(description, cohort)
-    if {name.upper() for name in description.modalities} == {"CT"}:
-        cohort.cases = [replace(case, traits={**case.traits, "modality": "CT"}) for case in cohort.cases]
     cohort.note_sources()
     if len({is_picture(case.source.path) for case in cohort.cases}) > 1:
         cohort.problems.append(f"{data} mixes pictures and volumes. Train one model on each kind.")

@@ -49,13 +49,12 @@ def test_a_mask_without_an_image_or_with_two_is_a_problem(tmp_path):
     assert "b.png: no image" in second
 
 
-def test_nnunet_channels_names_and_modality_are_read(tmp_path):
+def test_nnunet_channels_and_names_are_read(tmp_path):
     write(tmp_path, "imagesTr/k_7_0001.nii.gz", "imagesTr/k_7_0000.nii.gz", "labelsTr/k_7.nii.gz")
     content = {"channel_names": {"0": "CT", "1": "ct"}, "labels": {"background": 0, "kidney": 1, "both": [1, 2]}}
     (tmp_path / "dataset.json").write_text(json.dumps(content))
     assert pairs(tmp_path / "dataset.json") == [("k_7", ["k_7_0000.nii.gz", "k_7_0001.nii.gz"], "k_7.nii.gz")]
     assert description_of(tmp_path).names == {0: "background", 1: "kidney"}
-    assert read_pairs(tmp_path, columns=Columns()).cases[0].traits == {"modality": "CT"}
 
 
 def test_a_decathlon_list_is_followed(tmp_path):

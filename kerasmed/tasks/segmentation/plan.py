@@ -15,7 +15,6 @@ from kerasmed.training.cache import Prepared
 
 AXES = ("sagittal", "coronal", "axial")
 THICK = 2.0  # slices this many times thicker than their pixels are wide are never cut across
-AIR = -900  # Hounsfield units: only CT goes lower
 PAPER_SIZE = 224
 WINDOW_SIDES = (64, 128)  # unless the slices are smaller; larger structures are shrunk to fit
 DEEPEST = 5
@@ -100,7 +99,7 @@ def make_plan(cases: Sequence[Prepared], classes: Classes, settings: Segmentatio
         thickness=_rounded(steps[0]),
         limits=[_limits(cases, channel, channels, pictures) for channel in range(channels)],
         foreground=0.0 if is_paper or by_chance >= 0.75 else round(float((0.75 - by_chance) / (1 - by_chance)), 2),
-        flips=is_paper or pictures or settings.flips,
+        flips=is_paper or settings.flips or (pictures and not _has_sides(labelled, classes)),
         in_one_piece=_in_one_piece(labelled, classes, settings),
     )
 
@@ -143,11 +142,7 @@ def _limits(cases: Sequence[Prepared], channel: int, channels: int, pictures: bo
     """Colours and Hounsfield units mean the same in every image; MRI and PET intensities do not."""
     if pictures:
         return [0, 255] if channels == 3 else None
-    is_ct = [
-        case["lowest"][channel] < AIR or "CT" in (case.case.source.origin.modality, case.case.traits.get("modality"))
-        for case in cases
-    ]
-    if np.mean(is_ct) <= 0.5:
+    if not all(case["is_hounsfield"][channel] for case in cases):  # names and headers can be wrong
         return None
     low, high = np.percentile(np.concatenate([case["intensities"][:, channel] for case in cases]), [0.5, 99.5])
     margin = max(50, (high - low) / 4)  # what surrounds a structure must still differ from it
@@ -162,6 +157,17 @@ def _in_one_piece(cases: Sequence[Prepared], classes: Classes, settings: Segment
     indices = np.concatenate([classes.indices(case["labels"]) for case in cases])
     whole = np.concatenate([case["in_one_piece"] for case in cases])
     return [int(index) for index in np.unique(indices) if whole[indices == index].mean() >= 0.95]
+
+
+def _has_sides(cases: Sequence[Prepared], classes: Classes) -> bool:
+    """Whether a class keeps to one side of the pictures, as a left lung does. A mirror image would mislabel it."""
+    indices = np.concatenate([classes.indices(case["labels"]) for case in cases])
+    centres = np.concatenate([(case["points"].mean(axis=1) + 0.5) / case["image"].shape[:3] for case in cases])
+    for index in np.unique(indices):
+        offsets = centres[indices == index] - 0.5
+        if len(offsets) >= 3 and max((offsets > 0.05).mean(axis=0).max(), (offsets < -0.05).mean(axis=0).max()) >= 0.9:
+            return True
+    return False
 
 
 def _is_thick(spacing: np.ndarray) -> bool:

@@ -22,12 +22,12 @@ from kerasmed.serving.predictor import Model, Predictor
 from kerasmed.serving.settings import EvaluateSettings, PredictSettings
 from kerasmed.tasks.segmentation.agreement import renumbered
 from kerasmed.tasks.segmentation.classes import WHITES, Classes, legend_in
-from kerasmed.tasks.segmentation.plan import AIR, Plan
+from kerasmed.tasks.segmentation.kind import Kind
+from kerasmed.tasks.segmentation.plan import Plan
 from kerasmed.tasks.segmentation.preparation import SegmentationPreparation
 from kerasmed.tasks.segmentation.segmenter import segment, windows
 from kerasmed.tasks.segmentation.sizes import sizes
 from kerasmed.tasks.segmentation.slices import Slices
-from kerasmed.training.store import Arrays
 
 LEAST_VIEW = 1 / 4  # of a window's side, for a slice's longer one
 
@@ -36,6 +36,7 @@ class SegmentationPredictor(Predictor):
     def __init__(self, card: Card, settings: PredictSettings) -> None:
         super().__init__(card, settings)
         self.plan = Plan(**card.details["plan"])
+        self.kind = Kind.from_card(card.details, self.plan)
         self.classes = Classes(
             card.contract["labels"],
             card.details["names"],
@@ -65,11 +66,6 @@ class SegmentationPredictor(Predictor):
             is_grey = plan.pictures and channels == 1 and plan.channels == 3 and scan["image"].dtype == np.uint8
             if not is_grey:
                 raise InputError(f"{path}: has {channels} channels or frames, but the model takes {plan.channels}.")
-        for lowest, limits in zip(() if plan.pictures else scan["lowest"], plan.limits, strict=False):
-            if limits and lowest >= 0 > limits[0]:
-                raise InputError(f"{path}: has no value below 0, but the model takes CT in Hounsfield units.")
-            if not limits and (case.source.origin.modality == "CT" or (lowest < AIR and _shows_air(scan))):
-                raise InputError(f"{path}: looks like CT, which the model was not trained on.")
         if case.mask:
             self._require_same_numbering(legend_in(scan), case.mask.path)
         is_binary = len(self.classes) == 2 and self.classes.values[1] in WHITES and len(scan.get("labels", ())) == 1
@@ -79,6 +75,8 @@ class SegmentationPredictor(Predictor):
         slices = Slices(scan["image"], scan["spacing"], plan)
         if max(np.divide(slices.shape, plan.window)) < LEAST_VIEW:
             raise InputError(f"{path}: is far smaller than the training images. Check the voxel size in its header.")
+        if problem := self.kind.problem(case, scan, plan):
+            raise InputError(f"{path}: {problem}")
         return scan
 
     def inputs(self, prepared: Mapping[str, Any]) -> Mapping[str, np.ndarray]:
@@ -116,8 +114,3 @@ class SegmentationPredictor(Predictor):
         known = dict(zip(self.classes.names, self.classes.values, strict=True)) | dict(self.classes.legend)
         if reason := renumbered(names, known):
             raise InputError(f"{where}: {reason}")
-
-
-def _shows_air(scan: Arrays) -> bool:
-    """Interpolation leaves a few very low values in some MRI; CT has a body's surroundings full of them."""
-    return bool((scan["image"] < AIR).mean() > 0.01)

@@ -8,9 +8,11 @@ import numpy as np
 from kerasmed.data.cases import Case
 from kerasmed.data.images import read_image
 from kerasmed.data.masks import legend_of, read_mask
+from kerasmed.data.pictures import is_picture
 from kerasmed.digests import identify
 from kerasmed.errors import InputError
 from kerasmed.imaging.components import largest_component
+from kerasmed.tasks.segmentation.signs import signs_of
 from kerasmed.training.store import Arrays
 
 MOST_CLASSES = 255
@@ -28,10 +30,13 @@ class SegmentationPreparation:
             **identify(image.data),
             "spacing": image.spacing,
             "voxel_ml": abs(np.linalg.det(image.affine[:3, :3])) / 1000,
-            "lowest": image.data.min(axis=(0, 1, 2)),
         }
         if not np.ptp(image.data, axis=(0, 1, 2)).any():
             return arrays | {"problem": "the image is blank."}
+        if is_picture(case.source.path):
+            arrays["is_grey"] = (image.data == image.data[..., :1]).all()
+        else:
+            arrays |= signs_of(image.data, image.spacing)
         if case.mask is None:
             return arrays
         mask = read_mask(case.mask, case.source)

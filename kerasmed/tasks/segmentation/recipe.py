@@ -41,8 +41,8 @@ def make_recipe(settings: SegmentationSettings, plan: Plan, slices: int) -> Reci
         )
     epochs, preset = settings.epochs or 30, settings.preset or "compact"
     batch = int(np.clip(PIXELS_A_BATCH // math.prod(plan.window), 4, 16))
-    # A photograph has no upright, and thick slices are planned by hand; a thin-sliced volume lies as the patient did.
-    degrees = 180 if plan.pictures else 45 if plan.axis is None else 15
+    # A picture without sides has no upright, and thick slices are planned by hand; the rest lie as the patient did.
+    degrees = 180 if plan.pictures and plan.flips else 45 if plan.axis is None else 15
     return Recipe(
         preset=preset,
         batch=batch,

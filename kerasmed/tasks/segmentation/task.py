@@ -16,6 +16,7 @@ from kerasmed.progress import say
 from kerasmed.reports.results import Results
 from kerasmed.tasks.segmentation.agreement import disagreements, remarks
 from kerasmed.tasks.segmentation.classes import Classes
+from kerasmed.tasks.segmentation.kind import require_one_kind
 from kerasmed.tasks.segmentation.plan import PAPER_SIZE, channels_of, make_plan
 from kerasmed.tasks.segmentation.planes import fullest_plane
 from kerasmed.tasks.segmentation.preparation import SegmentationPreparation
@@ -68,6 +69,7 @@ class SegmentationTask(Task[SegmentationSettings]):
         problems = disagreements(cases, self.description)
         try:
             channels_of(cases)
+            require_one_kind(cases)
             Classes.of(cases, {})
         except InputError as error:
             problems.append(str(error))

@@ -14,6 +14,7 @@ from kerasmed.serving.export import Export
 from kerasmed.tasks.segmentation import graph
 from kerasmed.tasks.segmentation.average_mask import AverageMask
 from kerasmed.tasks.segmentation.classes import Classes
+from kerasmed.tasks.segmentation.kind import Kind
 from kerasmed.tasks.segmentation.networks import Blueprint, Network
 from kerasmed.tasks.segmentation.plan import make_plan
 from kerasmed.tasks.segmentation.recipe import Recipe, make_recipe
@@ -35,6 +36,7 @@ class SegmentationTrainer(Trainer):
 
     def fit(self, fold: Fold) -> None:
         self.plan = make_plan(fold.train, self.classes, self.settings)
+        self.kind = Kind.of([*fold.train, *fold.validation], self.plan)
         sampler = Sampler(fold.train, self.plan, self.classes)
         recipe = make_recipe(self.settings, self.plan, len(sampler.slices))
         self.described = self.plan.describe(self.classes)
@@ -60,6 +62,7 @@ class SegmentationTrainer(Trainer):
         example = np.random.default_rng(0).uniform(0, 255, (1, *self.plan.input_shape)).astype(np.float32)
         details = {"plan": asdict(self.plan), "names": list(self.classes.names), "flips": self.settings.flips}
         details |= {"regions": dict(self.classes.regions), "legend": dict(self.classes.legend)}
+        details["kind"] = asdict(self.kind)
         return Export(self.networks[self.own].model, {"image": example}, graph.about(self.plan), details)
 
     def _fit_network(self, name: str, fold: Fold, sampler: Sampler, recipe: Recipe) -> None:
