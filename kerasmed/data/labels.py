@@ -57,7 +57,7 @@ def parse_number(cell: str) -> float:
 def parse_sex(cell: str) -> str:
     """Give "F" or "M". Codes are refused: 1 is male in some cohorts and female in others."""
     for sex, words in SEXES.items():
-        if _plain(cell) in words:
+        if _plain(cell).rstrip(".") in words:
             return sex
     raise ValueError(f'sex "{cell}" is not F or M.')
 

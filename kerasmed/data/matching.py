@@ -4,12 +4,13 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
 from kerasmed.data.cases import Source
-from kerasmed.data.labels import date_readings
-from kerasmed.data.names import fold
+from kerasmed.data.labels import date_readings, parse_number
+from kerasmed.data.names import bare, fold
 from kerasmed.data.paths import name_parts
 from kerasmed.data.patients import placeholders_among
 from kerasmed.data.sources import usable
@@ -120,9 +121,13 @@ class Scans:
         visit = _visit(row["visit"] or row["scan"])
         if not visit:
             return found
-        visits = {source: _visits_in(source, self.data, row["patient"]) for source in found}
-        if named := [source for source in found if visit in visits[source]]:
-            return named
+        parts = {source: _parts_without(row["patient"], source, self.data) for source in found}
+        visits = {source: set().union(*map(_visits_in, own)) for source, own in parts.items()}
+        # A number that only ends a name may be a series', so it can find a scan but not rule one out.
+        endings = {source: {_visit(re.split(r"[\W_]", part)[-1]) for part in own} for source, own in parts.items()}
+        for names in (visits, endings):
+            if named := [source for source in found if visit in names[source]]:
+                return named
         if unnamed := [source for source in found if not row["visit"] or self.visits.isdisjoint(visits[source])]:
             return unnamed
         raise InputError(
@@ -190,23 +195,24 @@ def _names_in(part: str) -> list[str]:
 
 
 def _visit(text: str) -> str:
-    """One spelling for `2`, `02`, `V2`, `Visit 2` and `ses-02`, and for `follow-up` and `followup`."""
-    bare = re.sub(rf"^(?:{_VISIT_WORDS})(?=[\W_\d])", "", fold(text)) or fold(text)
-    return re.sub(r"[\W_]+|(?<!\d)0+(?=\d)", "", bare)
+    """One spelling for `2`, `2.0`, `02`, `V2`, `Visit 2` and `ses-02`, and for `follow-up` and `followup`."""
+    with suppress(ValueError):
+        return f"{parse_number(text):.12g}"
+    word = re.sub(rf"^(?:{_VISIT_WORDS})(?=[\W_\d])", "", fold(text)) or text
+    return re.sub(r"(?<!\d)0+(?=\d)", "", bare(word))
 
 
-def _visits_in(source: Source, root: Path, patient: str) -> set[str]:
-    """Whatever in a scan's path could be its visit. A number counts after a word for visit, or as a name's end."""
+def _parts_without(patient: str, source: Source, root: Path) -> list[str]:
     parts = name_parts(source, root if source.path.is_relative_to(root) else source.path.parent)
     own = rf"(?<![^\W_])(?:sub-)?{re.escape(fold(patient))}(?!\d)"
-    visits = set()
-    for part in (re.sub(own, "", fold(part), count=1) if patient else fold(part) for part in parts):
-        words = re.findall(r"[^\W_]+", part)
-        spans = [*words, *map("_".join, pairwise(words))]
-        numbered = [span for span in spans if re.fullmatch(rf"(?:{_VISIT_WORDS})_?\d+", span)]
-        visits |= {_visit(span) for span in spans if not _visit(span).isdigit()}
-        visits |= {_visit(span) for span in numbered or words[-1:]}
-    return visits
+    return [re.sub(own, "", fold(part), count=1) if patient else fold(part) for part in parts]
+
+
+def _visits_in(name: str) -> set[str]:
+    """Whatever in a name could be a visit: any word, and a number after a word for visit."""
+    words = re.findall(r"[^\W_]+", name)
+    spans = [*words, *map("_".join, pairwise(words))]
+    return {_visit(span) for span in spans if not span.replace("_", "").isdigit()}
 
 
 def bids_entity(key: str, source: Source) -> str:

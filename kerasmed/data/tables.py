@@ -161,7 +161,7 @@ def _text(cell: Any) -> str:
         cell = int(cell)  # a workbook stores 7 as 7.0
     if isinstance(cell, datetime.date):
         cell = cell.isoformat()
-    return re.sub("[\u200b\ufeff]", "", unicodedata.normalize("NFC", str(cell))).strip()
+    return re.sub("[\0\u200b\ufeff]", "", unicodedata.normalize("NFC", str(cell))).strip()
 
 
 def _matches(header: Sequence[str], role: Role) -> list[int]:

@@ -177,7 +177,7 @@ def test_the_t1_is_taken_from_several_contrasts(read):
 
 def test_traits_come_from_the_table_and_the_header(read, data, write_dicom):
     write_dicom(data / "a")
-    cohort = read("Nr,Gender,Clinic,grade a,female,Busan,1 b,n/a,,2", "b.nii", patient="nr", site="Clinic")
+    cohort = read("Nr,Gender,Clinic,grade a,Female.,Busan\0,1 b,n/a,,2", "b.nii", patient="nr", site="Clinic")
     assert [case.traits for case in cohort.cases] == [{"site": "Busan", "sex": "F", "scanner": "Acme"}, {}]
 
 
@@ -197,6 +197,7 @@ def test_a_table_that_names_no_scans_is_unusable(read):
         ("visit", ("1", "2"), "P1_visit1.nii P1_visit2.nii"),
         ("Visit_No", ("1", "2"), "P1_V01_T1.nii P1_V02_T1.nii"),
         ("visit", ("V1", "V2"), "P1/1/pet.nii P1/2/pet.nii"),
+        ("visit", ("1.0", "２"), "P1_ses-01.nii P1_ses-02.nii"),
         ("visit", ("2", "1"), "P1_2.nii P1_1.nii"),
         ("Timepoint", ("Baseline", "follow-up"), "P1_baseline.nii P1_followup.nii"),
         ("VISCODE", ("bl", "m12"), "P1/ses-bl/a.nii P1/ses-M12/a.nii"),
@@ -212,8 +213,8 @@ def test_a_visit_column_tells_a_patients_scans_apart(read, data, heading, visits
 
 
 def test_a_visit_that_no_name_gives_rules_nothing_out_but_another_visits_name_does(read):
-    cohort = read("id,visit,grade sub-1,bl,1 P2,1,1 P2,2,2", "sub-1_ses-M00_pet.nii P2_visit1.nii")
-    assert [(case.patient, case.label) for case in cohort.cases] == [("P2", "1"), ("sub-1", "1")]
+    cohort = read("id,visit,grade sub-1,bl,1 P2,1,1 P2,2,2 P3,2,3", "sub-1_ses-M00_pet.nii P2_visit1.nii P3_1.nii")
+    assert [(case.patient, case.label) for case in cohort.cases] == [("P2", "1"), ("P3", "3"), ("sub-1", "1")]
     assert 'row 4, column "visit": this patient has no scan' in cohort.problems[0]
 
 

@@ -1,5 +1,6 @@
 """One tiny run on simulated hearts, and what its model does."""
 
+import json
 import shutil
 
 import keras
@@ -148,3 +149,25 @@ def test_a_users_own_network_and_loss_are_trained_and_exported(road, tmp_path):
     run = api.train("segmentation", **places, builder=builder, loss=loss, size=32, epochs=1, steps=2, unet=False)
     assert run.histories()["custom"][0][0] == pytest.approx({"loss": 123, "validation_loss": 123})
     assert keras.models.load_model(run.model / "model.keras").get_layer("own").count_params() == 8
+
+
+def test_a_models_regions_are_measured_and_scored_on_a_new_cohort(road, tmp_path):
+    version = shutil.copytree(road.run.model, tmp_path / "model/1")
+    card = json.loads((version / "card.json").read_text())
+    card["details"]["regions"] = {"heart": [1, 2, 3], "wall": [2]}
+    (version / "card.json").write_text(json.dumps(card))
+    api.evaluate(version, data=road.settings.data, out=tmp_path / "regions")
+    api.evaluate(road.run.model, data=road.settings.data, out=tmp_path / "classes")
+    regions, classes = (
+        pd.read_csv(tmp_path / name / "predictions.csv").dropna(subset="mask") for name in ("regions", "classes")
+    )
+    np.testing.assert_allclose(regions["heart_ml"], classes.filter(like="_ml").sum(axis=1), atol=1e-3)
+    np.testing.assert_allclose(regions["wall_ml"], classes["myocardium_ml"])
+    assert len(regions) and "heart" in (tmp_path / "regions/report.html").read_text()
+
+
+def test_a_new_cohort_that_numbers_the_classes_otherwise_is_refused(road, tmp_path):
+    data = shutil.copytree(road.settings.data, tmp_path / "data")
+    (data / "dataset.json").write_text(json.dumps({"labels": {"background": 0, "Myocardium": 3}}))
+    with pytest.raises(InputError, match="is label 3 here, but 2 in the model"):
+        api.evaluate(road.run.model, data=data, out=tmp_path / "out")
