@@ -1,6 +1,7 @@
 """SFCN in plain PyTorch, written from the paper, with the parameter names of the published checkpoint."""
 
 from collections import OrderedDict
+from typing import Any
 
 import torch
 from torch import nn
@@ -28,10 +29,10 @@ class Sfcn(nn.Module):
         return self.classifier(self.feature_extractor(volumes)).flatten(1).log_softmax(dim=1)
 
 
-def random_sfcn(dropout: float = 0.5) -> Sfcn:
+def random_sfcn(dropout: float = 0.5, **design: Any) -> Sfcn:
     """Weights of a trained network's size, with norms of both signs, and a head that hides no difference."""
     torch.manual_seed(0)
-    network = Sfcn(dropout=dropout)
+    network = Sfcn(dropout=dropout, **design)
     with torch.no_grad():
         for layer in network.modules():
             if isinstance(layer, nn.Conv3d):

@@ -29,6 +29,12 @@ def read_checkpoint(path: Path) -> list[np.ndarray]:
     *blocks, kernel, bias = (
         np.transpose(state[key], (2, 3, 4, 1, 0) if state[key].ndim == 5 else None) for key in keys
     )
-    if (widths := tuple(len(each) for each in blocks[1::6])) != PAPER_WIDTHS:
-        raise InputError(f"{path}: its widths are {widths}, not the paper's {PAPER_WIDTHS}.")
     return [*blocks, kernel[0, 0, 0], bias]
+
+
+def mirrored(weights: list[np.ndarray]) -> list[np.ndarray]:
+    """The same network for volumes whose first axis runs the other way. The authors' inputs are LAS, and ours RAS.
+
+    It is exact where every pooling halves an even side, as it does at 160 voxels.
+    """
+    return [values[::-1] if values.ndim == 5 else values for values in weights]

@@ -56,6 +56,8 @@ class EvaluateSettings(PredictSettings):
     """Its folder of masks, where the task takes one."""
     one_image_per_patient: bool = False
     """Segmentation and lesions: state that each image is of another person, where names leave this open."""
+    unmasked_are_healthy: bool = False
+    """Lesions: state that the scans with no mask are healthy, where most scans have one."""
     columns: Columns = field(default_factory=Columns)
     """The table's column names, where they are not found unaided."""
     encoding: str = "utf-8"
@@ -71,7 +73,7 @@ class EvaluateSettings(PredictSettings):
         An earlier version may have recorded settings that are gone, or were mistyped. Those are left out.
         """
         kept = conforming(kind, {key: value for key, value in trained_with.items() if not str(value).startswith(LOCAL)})
-        own = {key: getattr(self, key) for key in ("data", "labels", "columns", "encoding", "simulated")}
-        if self.one_image_per_patient or "one_image_per_patient" in kept:  # it is a fact of each cohort
-            own["one_image_per_patient"] = self.one_image_per_patient
+        # These are facts of each cohort, though not every task has them all.
+        facts = ("data", "labels", "columns", "encoding", "simulated", "one_image_per_patient", "unmasked_are_healthy")
+        own = conforming(kind, {key: getattr(self, key) for key in facts})
         return kept | own | {"patients": None, "shuffle_labels": False} | ({"masks": self.masks} if self.masks else {})

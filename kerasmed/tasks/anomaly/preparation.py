@@ -17,6 +17,7 @@ from kerasmed.imaging import template
 from kerasmed.imaging.geometry import coarsen, resample
 from kerasmed.imaging.lesioned_brain import Brain, find_brain
 from kerasmed.imaging.quality import registration_picture
+from kerasmed.imaging.sharpness import BLURRED, sharpness
 from kerasmed.imaging.tissues import tissue_maps
 from kerasmed.simulation.lesions import insert_lesions
 from kerasmed.tasks.anomaly.space import OwnGrid, Space
@@ -38,6 +39,9 @@ class AnomalyPreparation:
     version: int = 2
 
     def __call__(self, case: Case) -> Arrays:
+        for source in case.sources[: self.files]:
+            if source.origin.modality not in ("", "MR"):
+                return {"problem": f"its header says that it is {source.origin.modality}, not MRI."}
         scan = read_image(case.sources[: self.files])
         truth = read_mask(case.mask, case.source) > 0 if case.mask else np.zeros(scan.data.shape[:3], bool)
         arrays: dict[str, Any] = self.of(scan, truth, case.sources[self.files :]) | identify(scan.data)
@@ -124,6 +128,8 @@ def _problem(scan: Volume) -> str:
             return "the image is blank." if values == 1 else f"it holds only {values} values. Is it a mask?"
         if (channel < -0.05 * channel.max()).mean() > 0.01 or channel.max() <= 0:
             return "it has many negative values, like CT or a standardised image. Give the MRI as it was acquired."
+    if all(sharpness(channel, scan.spacing) < BLURRED for channel in np.moveaxis(scan.data, 3, 0)):
+        return "it lacks the edges of an MRI, so it looks like PET, or has been smoothed."
     return ""
 
 

@@ -17,6 +17,8 @@ class AnomalySettings(Settings):
     Without it, a simulated cohort is used."""
     masks: Path | None = None
     """The lesion masks of --data, named like their scans, if they are not within it."""
+    unmasked_are_healthy: bool = False
+    """State that the scans with no mask are healthy, where most scans of --data have one."""
     test: Path | None = None
     """A folder of scans with lesion masks, for testing only. Where no scan has a mask, lesions are simulated."""
     test_masks: Path | None = None

@@ -42,8 +42,7 @@ class AnomalyTask(Task[AnomalySettings]):
         if labels:
             cohort = with_table(cohort, labels, settings.columns, settings.encoding)
         cohort.stop_on_doubt()
-        if 0 < (masked := sum(case.mask is not None for case in cohort.cases)) < len(cohort.cases):
-            cohort.notes.append(f"{len(cohort.cases) - masked} scans have no lesion mask, and are taken to be healthy.")
+        self._judge_unmasked(cohort)
         if settings.test:
             self._add_tests(cohort, find(settings.test, masks=settings.test_masks))
         return cohort
@@ -120,6 +119,17 @@ class AnomalyTask(Task[AnomalySettings]):
             for group, rows in groups.items()
             for label, changes in rows.items()
         ]
+
+    def _judge_unmasked(self, cohort: Cohort) -> None:
+        """Among patients, a scan with no mask may hold an undrawn lesion, which would be learnt as normal."""
+        unmasked = [str(case.source.path) for case in cohort.cases if case.mask is None]
+        if 0 < len(unmasked) < len(cohort.cases) / 2 and not self.settings.unmasked_are_healthy:
+            cohort.problems.append(
+                f"Most scans have a lesion mask, but these have none: {', '.join(unmasked)}. Add their masks or, if "
+                "they are healthy, pass --unmasked-are-healthy."
+            )
+        elif 0 < len(unmasked) < len(cohort.cases):
+            cohort.notes.append(f"{len(unmasked)} scans have no lesion mask, and are taken to be healthy.")
 
     def _add_tests(self, cohort: Cohort, tests: Cohort) -> None:
         tests.stop_on_doubt()

@@ -9,7 +9,7 @@ from keras import KerasTensor, layers, ops
 from kerasmed.imaging import template
 from kerasmed.models.resnet3d import build_resnet3d
 from kerasmed.models.sfcn import Form, build_sfcn
-from kerasmed.tasks.brain_age.settings import TEXTURE, BrainAgeSettings
+from kerasmed.tasks.brain_age.settings import TEXTURE, BrainAgeSettings, Recipe
 
 REGION = 8  # mm, for the linear models
 _BANDS = np.linspace(0.2, 1, 5, dtype=np.float32)  # from fluid to white matter
@@ -78,8 +78,9 @@ def set_scaler(scaler: keras.Model, volumes: Iterable[np.ndarray]) -> None:
     scaler.set_weights([mean.ravel(), variance.ravel().clip(0)])
 
 
-def build_network(shape: Sequence[int], bins: int, settings: BrainAgeSettings, form: Form) -> keras.Model:
-    recipe = settings.resolved
+def build_network(
+    shape: Sequence[int], bins: int, settings: BrainAgeSettings, recipe: Recipe, form: Form
+) -> keras.Model:
     if settings.builder:
         return settings.builder(tuple(shape), bins)
     if settings.network == "sfcn":

@@ -15,7 +15,7 @@ from kerasmed.progress import say
 from kerasmed.reports.results import Results
 from kerasmed.serving.outputs import Outputs
 from kerasmed.serving.predictor import Model, Predictor
-from kerasmed.tasks.brain_age.preparation import T1Preparation, check_t1
+from kerasmed.tasks.brain_age.preparation import T1Preparation, check_t1, is_same_kind
 from kerasmed.tasks.brain_age.settings import PROCESSED
 from kerasmed.tasks.brain_age.task import OLDEST, read_labelled
 
@@ -38,7 +38,11 @@ class BrainAgePredictor(Predictor):
 
     def prepare(self, case: Case) -> Mapping[str, Any]:
         check_t1(case.source)
-        return T1Preparation(self.card.contract["spacing"], PROCESSED in self.card.contract["maps"])(case)
+        prepared = T1Preparation(self.card.contract["spacing"], PROCESSED in self.card.contract["maps"])(case)
+        usual = self.card.details.get("tissue_mix")
+        if usual and not prepared["problem"] and not is_same_kind(prepared["tissue_mix"], usual):
+            raise InputError(f"{case.source.path}: shows other tissues than the model's training maps.")
+        return prepared
 
     def inputs(self, prepared: Mapping[str, Any]) -> Mapping[str, np.ndarray]:
         return {name: prepared[name][None].astype(np.float32) for name in self.card.contract["maps"]}

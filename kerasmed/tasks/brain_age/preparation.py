@@ -1,9 +1,11 @@
 """From a T1 scan as it left the scanner to the four maps that the networks read."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from kerasmed.data.cases import Case, Source
 from kerasmed.data.volume import Volume
@@ -23,6 +25,7 @@ from kerasmed.training.store import Arrays
 
 LEAST_TISSUE = 0.93  # the share of the template's grey and white matter that must not be blank
 LEAST_PROCESSED_QUALITY = 0.5
+LEAST_AGREEMENT = 0.9  # the cosine between two maps' mixes of tissues
 LEAST_KURTOSIS = 4  # of the fine detail; that of a noisy PET scan is near 3
 
 
@@ -71,11 +74,26 @@ def prepare_processed(scan: Volume, spacing: int = 2) -> dict[str, Any]:
     """Lay a map that is already in MNI space on the grid, by its header alone."""
     volume = resample(coarsen(canonical(scan), spacing), template.mni_grid(spacing))
     small = resized(volume, template.brain().shape)
-    quality, problem = _explained(small), ""
+    quality, tissue_mix = _fit_to_tissues(small)
+    problem = ""
     if quality < LEAST_PROCESSED_QUALITY or np.abs(small[~near_brain()]).sum() > 0.05 * np.abs(small).sum():
         problem = f"it is not a map of the brain alone in MNI space (quality {quality:.2f}), as --processed needs."
     maps = {} if problem else {"processed": (volume / np.abs(small[template.brain()]).mean()).astype(np.float16)}
-    return maps | {"quality": quality, "picture": registration_picture(small), "problem": problem}
+    return maps | {
+        "quality": quality,
+        "tissue_mix": tissue_mix,
+        "picture": registration_picture(small),
+        "problem": problem,
+    }
+
+
+def is_same_kind(tissue_mix: ArrayLike, usual: ArrayLike) -> bool:
+    """Whether two processed maps show the same thing: grey matter, say, and not white matter or the T1 scan."""
+    return bool(np.dot(tissue_mix, usual) > LEAST_AGREEMENT * np.linalg.norm(tissue_mix) * np.linalg.norm(usual))
+
+
+def usual_mix(cases: Sequence[Arrays]) -> list[float]:
+    return np.median([case["tissue_mix"] for case in cases], axis=0).round(2).tolist()
 
 
 def example_maps(spacing: int) -> dict[str, np.ndarray]:
@@ -111,10 +129,13 @@ def _contrast_problem(anatomy: Anatomy) -> str:
     return ""
 
 
-def _explained(small: np.ndarray) -> float:
-    """The share of the variance near the brain, in 8 mm cells, that the template's tissues explain."""
+def _fit_to_tissues(small: np.ndarray) -> tuple[float, np.ndarray]:
+    """The share of the variance near the brain that the template's tissues explain, and each tissue's weight."""
     maps = np.array([small, *template_tissues(), near_brain()], np.float32)
     values, *tissues, near = resized(maps, template.mni_grid(8).shape)
     values, design = values[near > 0.9].astype(float), np.array([*tissues, near])[:, near > 0.9].T
-    error = values - design @ np.linalg.lstsq(design, values)[0]
-    return float(1 - error.var() / values.var()) if values.std() > 1e-3 * abs(values.mean()) else 0.0
+    if values.std() <= 1e-3 * abs(values.mean()):
+        return 0.0, np.zeros(len(tissues))
+    weights = np.linalg.lstsq(design, values)[0]
+    error = values - design @ weights
+    return float(1 - error.var() / values.var()), weights[:-1] / np.linalg.norm(weights[:-1])

@@ -12,7 +12,7 @@ from kerasmed.errors import InputError
 from kerasmed.imaging import template
 from kerasmed.reports.results import Results
 from kerasmed.serving import layout
-from kerasmed.tasks.brain_age.preparation import T1Preparation, check_t1
+from kerasmed.tasks.brain_age.preparation import T1Preparation, check_t1, is_same_kind, usual_mix
 from kerasmed.tasks.brain_age.settings import MAPS, SEXES, TEXTURE, BrainAgeSettings
 from kerasmed.training import splits
 from kerasmed.training.cache import Prepared
@@ -67,6 +67,13 @@ class BrainAgeTask(Task[BrainAgeSettings]):
     def preparation(self) -> T1Preparation:
         return T1Preparation(self.settings.prepared_spacing, self.settings.processed)
 
+    def check_prepared(self, cases: Sequence[Prepared]) -> list[str]:
+        if not self.settings.processed:
+            return []
+        usual = usual_mix(cases)
+        odd = [case.case.source.path for case in cases if not is_same_kind(case["tissue_mix"], usual)]
+        return [f"{path}: shows other tissues than most of the maps. Give one kind of map." for path in odd]
+
     def stratum(self, case: Case) -> Hashable:
         return case.label if isinstance(case.label, str) else float(case.label or 0) // 10
 
@@ -93,7 +100,9 @@ class BrainAgeTask(Task[BrainAgeSettings]):
             return [path]
         version = layout.newest(path.parent if path.is_file() else path)
         card = layout.read_card(version)
-        if card.task != self.name or card.details["widths"] != list(recipe.widths):
+        # Widths may differ, as the authors' do from one checkpoint to another.
+        blocks = len(card.details.get("widths") or ())
+        if card.task != self.name or card.settings["recipe"] != settings.recipe or blocks != len(recipe.widths):
             raise InputError(f"{path} is not a brain-age SFCN of this --recipe and --spacing.")
         if missing := set(recipe.inputs) - set(known := card.details["networks"].values()):
             raise InputError(f"{path} has no network for {min(missing)}. Pass --inputs {' '.join(sorted(set(known)))}.")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -21,9 +22,9 @@ from kerasmed.serving.export import Export
 from kerasmed.tasks.brain_age import inference, networks
 from kerasmed.tasks.brain_age.evaluation import spread_scale, targets_of
 from kerasmed.tasks.brain_age.linear import MOST_SCANS, fit_linear
-from kerasmed.tasks.brain_age.preparation import example_maps
+from kerasmed.tasks.brain_age.preparation import example_maps, usual_mix
 from kerasmed.tasks.brain_age.settings import TEXTURE, BrainAgeSettings, Recipe
-from kerasmed.tasks.brain_age.starting_weights import start_from
+from kerasmed.tasks.brain_age.starting_weights import Start
 from kerasmed.tasks.brain_age.task import LEAST_TRAINING
 from kerasmed.training import fused, schedules
 from kerasmed.training.cache import Prepared, derive_views
@@ -56,8 +57,11 @@ def divergence(labels: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
 
 
 class BrainAgeTrainer(Trainer):
-    def __init__(self, settings: BrainAgeSettings, cases: Sequence[Prepared], start: Path | None, version: int) -> None:
+    def __init__(self, settings: BrainAgeSettings, cases: Sequence[Prepared], file: Path | None, version: int) -> None:
         self.settings, self.recipe = settings, settings.resolved
+        start = Start.read(file, settings.members) if file else None
+        if start:
+            self.recipe = replace(self.recipe, widths=start.widths)
         self.is_age, self.is_sfcn = settings.target == "age", settings.network == "sfcn" and not settings.builder
         targets = targets_of([case.case for case in cases])
         self.bins = age_bins(targets, self.recipe) if self.is_age else np.array([0.0, 1.0])
@@ -73,10 +77,10 @@ class BrainAgeTrainer(Trainer):
         self.networks = {}
         for index, (name, stack) in enumerate(settings.members.items()):
             keras.utils.set_random_seed(1000 * settings.seed + index)
-            self.networks[name] = networks.build_network(shapes[stack], len(self.bins), settings, "pooled")
+            self.networks[name] = networks.build_network(shapes[stack], len(self.bins), settings, self.recipe, "pooled")
             self.networks[name].name = name
         if start:
-            start_from(start, self.networks, settings.members, self.bins)
+            start.apply(self.networks, self.bins)
         self.starts = {}
         for name, stack in settings.members.items():
             self._copy(self.networks[name], self.learners[stack].network)
@@ -120,6 +124,8 @@ class BrainAgeTrainer(Trainer):
     def export(self, outcomes: Sequence[Outcome]) -> Export:
         widths = self.recipe.widths if self.is_sfcn else None
         details = {"networks": self.settings.members, "widths": widths, "bins": self.bins.tolist()}
+        if self.settings.processed:
+            details["tissue_mix"] = usual_mix([outcome.prepared for outcome in outcomes])
         if self.is_age:
             ages = targets_of([outcome.case for outcome in outcomes])
             predicted, spread = (np.array([outcome[name] for outcome in outcomes], float) for name in ("age", "spread"))
@@ -155,7 +161,7 @@ class BrainAgeTrainer(Trainer):
             batch = {**batch, "volumes": shift_and_mirror(volumes, moves, recipe.shift, mirror=not settings.no_mirror)}
             return mix_up(batch, mixes, beta=recipe.mix_up) if recipe.mix_up else batch
 
-        build = partial(networks.build_network, shape, len(self.bins), settings, form)
+        build = partial(networks.build_network, shape, len(self.bins), settings, recipe, form)
         return Learner(build, self._step, seed=settings.seed, augment=augment)
 
     def _step(self, network: keras.Model) -> Step:

@@ -10,11 +10,11 @@ import numpy as np
 from kerasmed.data.cases import Case
 from kerasmed.data.pictures import is_picture
 from kerasmed.errors import InputError
+from kerasmed.imaging.sharpness import BLURRED, SHARP
 from kerasmed.tasks.segmentation.plan import Plan
 from kerasmed.training.cache import Prepared
 from kerasmed.training.store import Arrays
 
-SMOOTH, SHARP = 1.85, 2.2  # see `signs.sharpness`
 SHARPNESS_MARGIN = 1.2
 LEAST_CONTRAST = 0.04  # between two channels' depth profiles, to tell them apart
 WIDEST = 3  # times the widest training scan
@@ -57,9 +57,9 @@ class Channel:
             is_unseen = {"CT": "is_hounsfield" not in self.signs, "PT": least > SHARP}.get(modality, False)
             if self.modalities or is_unseen:
                 return f"is {modality} by its header"
-        if scan["sharpness"][index] < min(SMOOTH, least / SHARPNESS_MARGIN):
+        if scan["sharpness"][index] < min(BLURRED, least / SHARPNESS_MARGIN) and most > SHARP:
             return "is as blurred as PET"
-        if scan["sharpness"][index] > max(SHARP, most * SHARPNESS_MARGIN) and most < SMOOTH:
+        if scan["sharpness"][index] > max(SHARP, most * SHARPNESS_MARGIN) and most < BLURRED:
             return "is as sharp as MRI"
         return ""
 

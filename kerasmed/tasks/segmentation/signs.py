@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import ndimage, stats
 
+from kerasmed.imaging.sharpness import sharpness
+
 # Hounsfield units
 AIR = -900
 SOFT_TISSUE = (-200, 400)  # from fat to contrast-filled blood
@@ -13,7 +15,6 @@ INTERCEPT = 1024  # what scanners add, to store CT without a sign
 _SAMPLE = 2**19
 _MOST_LABELS = 32
 _LAYERS = 5
-_FINE, _COARSE = 1.0, 4.0  # mm
 
 
 def signs_of(image: np.ndarray, spacing: np.ndarray) -> dict[str, Any]:
@@ -51,25 +52,6 @@ def lacks_intercept(values: np.ndarray) -> bool:
     units = values[values > values.min()] - INTERCEPT
     air, tissue = _count(units, -1100, -950), _count(units, -150, 150)
     return air > 0.05 * units.size and tissue > 0.6 * _count(units, -700, np.inf) and tissue > 0.02 * units.size
-
-
-def sharpness(channel: np.ndarray, spacing: np.ndarray) -> float:
-    """How much steeper edges are at 1 mm than at 4 mm, within slices. NaN for a specimen too small to tell.
-
-    On real scans, PET measures 1.2 to 2.0 and MRI 2.3 or more.
-    """
-    across = int(spacing.argmax()) if spacing.max() > 1.5 * spacing.min() else 2
-    slices, steps = np.moveaxis(channel, across, 0), np.delete(spacing, across)
-    if min(slices.shape[1:]) < 8 or min(slices.shape[1:] * steps) < 6 * _COARSE:
-        return np.nan
-    slices = slices[np.linspace(0, len(slices) - 1, 11)[1:-1].round().astype(int)].astype(float)
-
-    def steepness(millimetres: float) -> float:
-        smooth = ndimage.gaussian_filter(slices, (0, *(millimetres / steps)), mode="nearest")
-        slopes = np.hypot(*np.gradient(smooth, *steps, axis=(1, 2)))
-        return float(np.mean(slopes**4) ** (1 / 4))  # the strong edges count, not the noise
-
-    return steepness(_FINE) / (steepness(_COARSE) or np.nan)
 
 
 def depth_profiles(image: np.ndarray, spacing: np.ndarray) -> np.ndarray:

@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 import nibabel as nib
 import numpy as np
 import pytest
 from scipy import ndimage
 
-from kerasmed.data.cases import Case, Source
+from kerasmed.data.cases import Case, Origin, Source
 from kerasmed.data.contrasts import find_scans
 from kerasmed.data.images import read_image
 from kerasmed.data.masks import read_mask, write_mask
@@ -104,3 +106,12 @@ def test_the_brain_is_found_in_real_flair_that_will_not_register(real_data):
     assert scan["found_by"] != "head"
     assert own.brain[scan["truth"]].mean() > 0.9
     assert 1000 < own.brain.sum() * own.voxel_ml < 2100
+
+
+@pytest.mark.parametrize(
+    ("file", "modality", "reason"), [("amyloid/scans/*", "", "like PET"), ("ixi/t1/*", "CT", "is CT")]
+)
+def test_real_pet_and_a_scan_whose_header_names_another_modality_are_refused(real_data, file, modality, reason):
+    for path in sorted(real_data.glob(file))[:2]:
+        source = replace(Source.of_file(path), origin=Origin(modality))
+        assert reason in AnomalyPreparation(Space(4))(Case.of(source))["problem"]

@@ -37,6 +37,15 @@ def test_a_test_scan_needs_a_mask_and_a_patient_of_its_own(tmp_path, ill, messag
     assert message in read(tmp_path, 3, ill)[1].problems[0]
 
 
+def test_a_few_scans_without_a_mask_among_patients_must_be_stated_to_be_healthy(tmp_path):
+    (tmp_path / "data").mkdir()
+    for name in ("h0_mask", "h1_mask"):
+        nib.Nifti1Image(np.zeros((2, 2, 2), np.uint8), np.eye(4)).to_filename(tmp_path / f"data/{name}.nii")
+    (problem,) = read(tmp_path, 3, "")[1].problems
+    assert "h2.nii" in problem and "--unmasked-are-healthy" in problem
+    assert not read(tmp_path, 3, "", unmasked_are_healthy=True)[1].problems
+
+
 @pytest.mark.parametrize(
     "wrong",
     [

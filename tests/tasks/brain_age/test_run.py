@@ -1,5 +1,7 @@
 """One tiny run on simulated heads, and what its model does."""
 
+import shutil
+
 import keras
 import nibabel as nib
 import numpy as np
@@ -112,6 +114,17 @@ def test_sex_from_processed_maps_with_your_own_network_and_loss(processed, tmp_p
     assert run.histories()["network_all"][0][0]["loss"] > 100
     answers = kerasmed.predict(run.model, processed["data"] / "p11.nii", out=tmp_path / "out")
     assert answers["sex"][0] == "M"
+    white = aged_tissues(0.5, np.random.default_rng(99))[2]
+    nib.Nifti1Image(white.astype("f4"), template.mni_grid().affine).to_filename(tmp_path / "white.nii")
+    assert "other tissues" in kerasmed.predict(run.model, tmp_path / "white.nii", out=tmp_path / "out")["problem"][0]
+
+
+def test_a_map_of_another_tissue_among_the_processed_ones_is_named(processed, tmp_path):
+    data = shutil.copytree(processed["data"], tmp_path / "maps")
+    t1 = np.tensordot([0.25, 0.65, 1], aged_tissues(0.5, np.random.default_rng(99)), 1)
+    nib.Nifti1Image(t1.astype("f4"), template.mni_grid().affine).to_filename(data / "p3.nii")
+    (problem,) = kerasmed.check("brain-age", **processed | {"data": data}, out=tmp_path / "check")
+    assert "p3.nii: shows other tissues" in problem
 
 
 def test_a_later_run_starts_from_the_exported_networks(run, cases):

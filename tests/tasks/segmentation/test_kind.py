@@ -195,7 +195,8 @@ def test_a_model_of_real_mri_takes_other_scanners_and_refuses_pet_ct_and_masks(m
 def test_a_model_of_real_pet_refuses_mri(model_of, real):
     first, second = real("amyloid/scans/*")
     refusal = model_of((first,))
-    assert refusal(second) == "" and "as sharp as MRI" in refusal(*real("ixi/t1/*", 1))
+    assert refusal(second) == refusal(*real("amyloid/averages/*", 1)) == ""
+    assert "as sharp as MRI" in refusal(*real("ixi/t1/*", 1))
 
 
 def test_a_model_of_crops_refuses_a_whole_head(model_of, real):
