@@ -71,6 +71,7 @@ class Cohort:
     cases: list[Case]
     problems: list[str] = field(default_factory=list)  # each must be fixed before training
     notes: list[str] = field(default_factory=list)
+    patients_are_guessed: bool = False  # from names, since no table or statement gives them
     doubt: str = ""  # a problem unless a table names the patients: which images are one person's is open
 
     def stop_on_doubt(self) -> None:

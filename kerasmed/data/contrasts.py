@@ -72,7 +72,7 @@ def find_scans(
             cohort.problems.append(f"{files}: these have the same name and role. Keep one.")
         elif missing := [word for word, group in zip(words, groups, strict=True) if not group]:
             cohort.problems.append(
-                f"{first.path}: no {' or '.join(missing)} scan has its name. Add it, or remove this."
+                f"{first.path}: no {' or '.join(missing)} scan has its name. Add it, or change --contrasts."
             )
         elif tissues and not own_maps:
             cohort.problems.append(
@@ -168,12 +168,14 @@ def _describe(source: Source, root: Path, contrasts: Sequence[str]) -> tuple[Key
 def _chosen(words: list[str], found: set[str], data: Path) -> list[str]:
     """The contrasts to use: those asked for, or the only one there is."""
     if not found:
-        raise InputError(f"{data} holds only masks.")
+        raise InputError(f"{data} holds only masks. Pass the scans as --data, and these as --masks.")
     named = ", ".join(sorted(filter(None, found))) or "none"
     if len(words) == 1 and list(found) == [""]:  # no name says that they are of another contrast
         return [""]
     if absent := [word for word in words if word not in found]:
-        raise InputError(f'{data}: no folder is named "{absent[0]}", and no file\'s name ends so. Found: {named}.')
+        raise InputError(
+            f'{data}: no folder is named "{absent[0]}", and no file\'s name ends so. For --contrasts, it has: {named}.'
+        )
     if not words and len(found) > 1:
         raise InputError(f"{data} holds several kinds of scan ({named}). Name those to use with --contrasts.")
     return words or list(found)

@@ -109,6 +109,8 @@ class Scans:
             return own
         if both := [source for source in own if source in self.by_scan[scan]]:
             return both
+        if by_session := [source for source in own if _visit(bids_entity("ses", source)) == _visit(scan)]:
+            return by_session
         # A visit ("baseline", "ses-2") names no scan on its own.
         alone = [s for s in self.by_scan[scan] if not bids_entity("ses", s) or scan.startswith("sub-")]
         if alone and self.scan_uses[scan] == 1:
@@ -147,7 +149,7 @@ class Scans:
         try:
             days = date_readings(row["date"])
         except ValueError as error:
-            raise InputError(f"{where}: {error}") from error
+            raise InputError(f'{where}: {error} To do without dates, pass --columns.date "".') from error
         if dated := [source for source in found if source.origin.date in days]:
             return dated
         raise InputError(

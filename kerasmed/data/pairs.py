@@ -4,19 +4,21 @@ import glob
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from kerasmed.data import decathlon
 from kerasmed.data.cases import Case, Cohort, Source
-from kerasmed.data.cohort import read_cohort
+from kerasmed.data.cohort import left_out_note, read_cohort
 from kerasmed.data.columns import Columns
 from kerasmed.data.images import find_images
 from kerasmed.data.names import distinct_ids, fold, names_by_last_part
 from kerasmed.data.paths import name_parts, stem_of
 from kerasmed.data.patients import name_patients
 from kerasmed.data.pictures import is_picture
-from kerasmed.data.sources import usable
+from kerasmed.data.sources import find_sources, usable
 from kerasmed.errors import InputError
 
 TABLE = "cases.csv"
@@ -25,6 +27,7 @@ IMAGE_FOLDERS = ("imagestr", "images", "image", "imgs", "img", "scans")
 MASK_FOLDERS = ("labelstr", "masks", "mask", "labels", "label", "segmentations", "annotations", "gt")
 
 _MASK_ENDING = re.compile(r"[_\-. ](mask|d?seg|segmentation|labels?|gt)$")
+_PAIR_THEM = "Rename it, or pair images and masks in a table: --labels."
 _CHANNEL = re.compile(r"(.+)_(\d{4})")
 
 
@@ -90,7 +93,11 @@ def _from_table(folder: Path, table: Path, columns: Columns, encoding: str, one_
         for path in (root / cell.replace("\\", "/") for root in (folder, table.parent)):
             if path.exists():
                 return str(path)
-        raise ValueError(f'there is no mask "{cell}" in {folder}. Correct the path, or remove the row.')
+        raise ValueError(f'there is no mask "{cell}" in {folder}. Correct it, or name the masks with --columns.label.')
+
+    @cache
+    def find(path: Path) -> list[Source]:
+        return find_images(path) if path.is_file() else find_sources(path)
 
     cohort = read_cohort(
         folder,
@@ -100,6 +107,7 @@ def _from_table(folder: Path, table: Path, columns: Columns, encoding: str, one_
         modality=None,
         columns=columns,
         encoding=encoding,
+        find=find,
         lists_all=False,  # no mask has a row of its own
         one_each=one_each,
     )
@@ -109,6 +117,10 @@ def _from_table(folder: Path, table: Path, columns: Columns, encoding: str, one_
             cohort.cases.append(replace(case, mask=_only_image(Path(str(case.label))), label=None))
         except InputError as error:
             cohort.problems.append(str(error))
+    used = {source.path for case in cohort.cases for source in (case.source, case.mask) if source}
+    with suppress(InputError):  # the table's paths may all lead elsewhere
+        unread = [each for each in find(folder) if each.unread and not is_picture(each.path) and each.path not in used]
+        cohort.notes += left_out_note(table, [str(source.path) for source in unread])
     return cohort
 
 
@@ -173,7 +185,7 @@ def _by_name(folder: Path, mask_folder: Path | None) -> Cohort:
         if not keys and is_picture(found[0].path) != pictures:
             cohort.notes.append(f"{found[0].path} is not of the other masks' kind, and is left out.")
         elif not keys:
-            cohort.problems.append(f"{found[0].path}: no image in {image_folder} has this mask's name.")
+            cohort.problems.append(f"{found[0].path}: no image in {image_folder} has this mask's name. {_PAIR_THEM}")
         elif rivals or name in used:
             paths = " and ".join(str(source.path) for source in rivals or found)
             cohort.problems.append(f'{paths}: more than one image or mask is named "{name}". Keep one.')

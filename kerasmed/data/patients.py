@@ -41,6 +41,7 @@ def name_patients(
     headers = _patient_ids(cases, placeholders)
     people = [""] * len(cases)
     if not one_each:
+        cohort.patients_are_guessed = True
         folded = [[fold(part) for part in parts] for parts in paths]
         people, doubt = group_paths(folded, are_pictures=is_picture(cases[0].source.path), guess=not all(headers))
         if doubt:

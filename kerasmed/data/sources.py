@@ -13,6 +13,7 @@ from kerasmed.data.dicom_series import find_series
 from kerasmed.data.names import distinct_ids, fold, names_by_last_part
 from kerasmed.data.origins import described
 from kerasmed.data.paths import name_parts, owner_of, stem_of, walk
+from kerasmed.data.pictures import is_picture
 from kerasmed.data.unread import ARCHIVES, FORMATS, unread_ending, why_unread
 from kerasmed.data.volumes import READERS, read_header, source_at, suffix_of
 from kerasmed.errors import InputError
@@ -153,6 +154,8 @@ def _of_modality(sources: list[Source], modality: str, root: Path) -> list[Sourc
 def _unsuitable(source: Source, rivals: Sequence[Source], modality: str | None) -> str | None:
     if source.unread:
         return "it cannot be used"
+    if is_picture(source.path):
+        return None if all(is_picture(rival.path) or rival.unread for rival in rivals) else "a picture"
     if suffix_of(source.path) in ORIGINAL_FORMATS and any(_is_conversion(rival, source) for rival in rivals):
         return "taken to be its original"
     if not suffix_of(source.path):

@@ -201,6 +201,7 @@ def test_a_table_that_names_no_scans_is_unusable(read):
         ("visit", ("2", "1"), "P1_2.nii P1_1.nii"),
         ("Timepoint", ("Baseline", "follow-up"), "P1_baseline.nii P1_followup.nii"),
         ("VISCODE", ("bl", "m12"), "P1/ses-bl/a.nii P1/ses-M12/a.nii"),
+        ("session", ("1", "2"), "P1_ses-01.nii P1_ses-02.nii"),
         ("session", ("1", "2"), "P1_session1.nii P1_session2.nii"),
     ],
 )

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from kerasmed.data.columns import Columns
-from kerasmed.data.images import find_images
+from kerasmed.data.images import find_images, read_image
 from kerasmed.data.pairs import description_of, group_channels, read_pairs
 from kerasmed.errors import InputError
 
@@ -151,3 +151,19 @@ def test_monais_channels_and_validation_cases_are_read(tmp_path):
 def test_a_missing_channel_is_a_problem(tmp_path):
     write(tmp_path, "imagesTr/a_0000.nii", "imagesTr/a_0002.nii", "labelsTr/a.nii")
     assert "0000, 0002" in read_pairs(tmp_path, columns=Columns()).problems[0]
+
+
+def test_a_table_may_name_tiffs_and_an_unread_scan_without_a_row_is_named(tmp_path):
+    write(tmp_path, "a.tif", "b.tif", "m/a.tif")
+    (tmp_path / "c.PAR").touch()
+    (tmp_path / "t.csv").write_text("patient,image,mask\n1,a.tif,m/a.tif\n")
+    cohort = read_pairs(tmp_path, tmp_path / "t.csv", columns=Columns())
+    assert read_image(cohort.cases[0].sources).data.shape == (2, 2, 1, 1)
+    assert cohort.notes == [f"Scans with no row in t.csv, left out (1): {tmp_path / 'c.PAR'}."]
+
+
+def test_a_thumbnail_in_a_series_folder_is_no_second_image(tmp_path, write_dicom):
+    write_dicom(tmp_path / "a")
+    write(tmp_path, "a/preview.jpg", "m.nii")
+    describe(tmp_path, training=[{"image": "a", "label": "m.nii"}])
+    assert pairs(tmp_path) == [("a", ["a"], "m.nii")]

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from scipy import ndimage
 
 import kerasmed
 from kerasmed.data.cases import Case, Cohort, Origin, Source
@@ -198,3 +199,17 @@ def test_a_table_of_scans_does_not_part_a_patient(tmp_path, write_nifti, heading
 def test_a_test_scan_of_a_training_patient_is_found(tested, seen):
     cases = [Case.of(Source.of_file(Path(f"{name}.nii"))) for name in (tested, "P1_1", "P2_1", "P3_1")]
     assert also_among(cases[:1], cases[1:], by_names=True) == ({tested} if seen else set())
+
+
+@pytest.mark.parametrize(
+    ("slices", "settings", "stops"), [(10, {}, True), (1, {}, False), (10, {"one_image_per_patient": True}, False)]
+)
+def test_slices_that_are_only_numbered_are_known_by_their_likeness(tmp_path, slices, settings, stops):
+    rng = np.random.default_rng(0)
+    (folder := tmp_path / "data").mkdir()
+    bodies = [ndimage.gaussian_filter(rng.normal(size=(slices, 32, 32)), 2) for _ in range(30 // slices)]
+    for number, pixels in enumerate(np.concatenate(bodies)):
+        Image.fromarray(np.uint8(128 + 100 * pixels / np.abs(pixels).max())).save(folder / f"{number}.png")
+        Image.fromarray(np.pad(pixels[4:-4, 4:-4] > 0, 4)).save(folder / f"{number}_mask.png")
+    problems = kerasmed.check("segmentation", data=folder, out=tmp_path / "out", **settings)
+    assert ["look like slices of one person" in problem for problem in problems] == [True] * stops

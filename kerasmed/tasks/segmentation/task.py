@@ -20,6 +20,7 @@ from kerasmed.tasks.segmentation.kind import require_one_kind
 from kerasmed.tasks.segmentation.plan import PAPER_SIZE, channels_of, make_plan
 from kerasmed.tasks.segmentation.planes import fullest_plane
 from kerasmed.tasks.segmentation.preparation import SegmentationPreparation
+from kerasmed.tasks.segmentation.sequences import unnamed_sequence
 from kerasmed.tasks.segmentation.settings import SegmentationSettings
 from kerasmed.training import splits
 from kerasmed.training.cache import Preparation, Prepared
@@ -36,6 +37,7 @@ class SegmentationTask(Task[SegmentationSettings]):
     def __init__(self, settings: SegmentationSettings) -> None:
         super().__init__(settings)
         self.description = Description()
+        self.patients_are_guessed = False
         self.validation_share = settings.split[1] / sum(settings.split[:2])
 
     def simulate(self, folder: Path, patients: int) -> None:
@@ -54,6 +56,7 @@ class SegmentationTask(Task[SegmentationSettings]):
             one_each=settings.one_image_per_patient,
         )
         self.description = description_of(data)
+        self.patients_are_guessed = cohort.patients_are_guessed
         return cohort
 
     def check(self, case: Case) -> None:
@@ -67,6 +70,8 @@ class SegmentationTask(Task[SegmentationSettings]):
 
     def check_prepared(self, cases: Sequence[Prepared]) -> list[str]:
         problems = disagreements(cases, self.description)
+        if self.patients_are_guessed:
+            problems += unnamed_sequence(cases)
         try:
             channels_of(cases)
             require_one_kind(cases)
