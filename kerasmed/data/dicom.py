@@ -78,6 +78,11 @@ def header(path: Path) -> pydicom.Dataset:
     return read_file(path, stop_before_pixels=True)
 
 
+def is_corrected(path: Path) -> bool:
+    """Whether a PET image lists attenuation among its corrections."""
+    return "ATTN" in (header(path).get("CorrectedImage") or ())
+
+
 def origin(path: Path) -> Origin:
     dataset = header(path)
 

@@ -39,7 +39,7 @@ def find_sources(path: Path, *, modality: str | None = None) -> list[Source]:
             sources = [replace(Source.of_file(path), unread=str(error))]
     if not sources:
         raise InputError(f"{path}: holds no {FORMATS} scan.")
-    sources = [described(source) for source in sources]
+    sources = _without_uncorrected_twins([described(source) for source in sources])
     if modality:
         studies = defaultdict(list)
         for source in _of_modality(sources, modality, path):
@@ -129,6 +129,22 @@ def _unread_sources(reasons: dict[Path, str]) -> list[Source]:
 
 def _is_unpacked(file: Path) -> bool:
     return unread_ending(file) in ARCHIVES and (file.parent / stem_of(file)).is_dir()
+
+
+def _without_uncorrected_twins(sources: list[Source]) -> list[Source]:
+    """Of two images under one series number, the one with attenuation correction is the series, whatever the task."""
+    by_series = defaultdict(list)
+    for source in sources:
+        is_pet_series = source.origin.modality == "PT" and not suffix_of(source.path)
+        by_series[dicom.scan_file(source.files[0]).series if is_pet_series else source.path].append(source)
+    kept = []
+    for twins in by_series.values():
+        corrected = [twin for twin in twins if len(twins) > 1 and dicom.is_corrected(twin.files[0])]
+        if others := ", ".join(str(twin.path) for twin in twins if corrected and twin not in corrected):
+            note = f"was chosen over {others} (no attenuation correction)."
+            twins = [twin.noting(f"{twin.path} {note}") for twin in corrected]
+        kept += twins
+    return kept
 
 
 def _of_modality(sources: list[Source], modality: str, root: Path) -> list[Source]:

@@ -172,10 +172,6 @@ def test_two_reconstructions_under_one_series_number_are_two_scans(tmp_path, wri
 def test_odd_forms_of_a_real_series_read_as_the_series(generate, real_data):
     folder = generate("dicom_odd_series")
     for form, note in (("cropped", "cropped"), ("resent", ""), ("two_reconstructions", "no attenuation correction")):
-        for file in (folder / form).iterdir():  # it is an FDG scan, which no choice among reconstructions would keep
-            dataset = pydicom.dcmread(file)
-            del dataset.RadiopharmaceuticalInformationSequence
-            dataset.save_as(file)
-        (source,) = find_sources(folder / form, modality="PT")
+        (source,) = find_sources(folder / form)
         assert_same_in_world_space(read_pet(source), real_data / "formats/pet-dicom-slopes/image.nii.gz")
         assert note in source.note and bool(note) == bool(source.note)
