@@ -22,9 +22,10 @@ def digest_package() -> str:
 
 
 def digest_step(step: Any) -> str:
-    """Name the code behind a cached step: its own file, and all that reads and processes images."""
+    """Name the code behind a cached step: the version, its own file, and all that reads and processes images."""
     own = Path(inspect.getfile(_module_of(step)))
-    return digest([_digest_source(path) for path in (own, PACKAGE / "data", PACKAGE / "imaging")])
+    sources = [_digest_source(path) for path in (own, PACKAGE / "data", PACKAGE / "imaging")]
+    return digest(version("kerasmed"), sources)
 
 
 def digest_code(code: Any) -> str:

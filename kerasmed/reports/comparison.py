@@ -1,6 +1,7 @@
 """Paired differences between two runs, from the resamplings that each one saved."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +35,10 @@ def compare_runs(first: Path, second: Path) -> pd.DataFrame:
 
 
 def _row(name: str, first: Estimate, second: Estimate) -> dict[str, str | float]:
+    if first.bounds == UNBOUNDED:  # what an older run did not save, a newer one on the same patients did
+        first = replace(first, patients=second.patients, bounds=second.bounds)
+    elif second.bounds == UNBOUNDED:
+        second = replace(second, patients=first.patients, bounds=first.bounds)
     difference = second - first
     return {
         "metric": name,

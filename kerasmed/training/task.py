@@ -58,7 +58,7 @@ class Task(ABC, Generic[S]):
     title: ClassVar[str]
     headline: ClassVar[str]  # the key of the main metric
     simulated_patients: ClassVar[int]
-    version: ClassVar[int] = 1  # raise it when the simulation, a network or a recipe changes
+    version: ClassVar[int] = 1  # raise it when the simulation changes, or a network whose features are cached
     validation_share: float = 0.0  # of each fold's training patients, for stopping and thresholds
 
     def __init__(self, settings: S) -> None:

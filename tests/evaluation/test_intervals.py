@@ -167,10 +167,10 @@ def test_compare_gives_the_runs_own_paired_interval_or_the_reason_for_none(tmp_p
 
 
 def test_compare_pairs_a_run_of_the_first_release_with_a_new_one(tmp_path):
-    saved_run(tmp_path / "old", 60, np.arange(60) < 30)
-    saved_run(tmp_path / "new", 60, np.arange(60) < 55)
+    old = saved_run(tmp_path / "old", 60, np.arange(60) < 30)
+    paired = saved_run(tmp_path / "new", 60, np.arange(60) < 55)["accuracy"] - old["accuracy"]
     with np.load(tmp_path / "old" / "draws.npz") as file:
         kept = {name: file[name] for name in ("cohort", "names", "draws")}
     np.savez(tmp_path / "old" / "draws.npz", **kept)
     row = kerasmed.compare(tmp_path / "old", tmp_path / "new").iloc[0]
-    assert 0 < row["low"] < row["difference"] == pytest.approx(25 / 60) and row["high"] > 25 / 60
+    assert (row["low"], row["high"]) == (paired.low, paired.high) and 0 < row["low"] < 25 / 60 < row["high"]
