@@ -1,5 +1,6 @@
 """Orienting, blurring and resampling volumes, always in world space."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,6 +54,35 @@ def coarsen(volume: Volume, spacing: float) -> Volume:
 def blur(volume: Volume, fwhm: ArrayLike) -> Volume:
     sigma = np.asarray(fwhm) * FWHM_TO_SIGMA / volume.spacing
     return Volume(ndimage.gaussian_filter(volume.data, sigma, mode="nearest", truncate=3), volume.affine)
+
+
+def interpolate(data: np.ndarray, voxels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The trilinear values at (3, points) positions, and their (3, points) slopes. The outer voxels go on for ever."""
+    voxels = voxels.clip(0, np.array(data.shape)[:, None] - 1.001).astype(np.float32)
+    lowest = np.floor(voxels)
+    along_x, along_y, along_z = voxels - lowest
+    strides = np.array([data.shape[1] * data.shape[2], data.shape[2], 1])
+    offsets = np.moveaxis(np.indices((2, 2, 2)), 0, -1) @ strides
+    corners = data.ravel().take(offsets[..., None] + strides @ lowest.astype(int), mode="clip")
+
+    slope_x = corners[1] - corners[0]
+    face = corners[0] + along_x * slope_x
+
+    slope_y = face[1] - face[0]
+    edge = face[0] + along_y * slope_y
+    slope_x = slope_x[0] + along_y * (slope_x[1] - slope_x[0])
+
+    slope_z = edge[1] - edge[0]
+    slope_x = slope_x[0] + along_z * (slope_x[1] - slope_x[0])
+    slope_y = slope_y[0] + along_z * (slope_y[1] - slope_y[0])
+    return edge[0] + along_z * slope_z, np.array([slope_x, slope_y, slope_z])
+
+
+def transform_axes(values: np.ndarray, matrices: Sequence[np.ndarray]) -> np.ndarray:
+    """Multiply each of the last three axes by its own (new, old) matrix."""
+    x, y, z = matrices
+    planes = x @ values.reshape(*values.shape[:-2], -1)
+    return y @ planes.reshape(*planes.shape[:-1], *values.shape[-2:]) @ z.T
 
 
 def resample(volume: Volume, grid: Grid, transform: np.ndarray | None = None, *, order: int = 1) -> np.ndarray:

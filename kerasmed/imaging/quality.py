@@ -5,14 +5,12 @@ from functools import cache
 import numpy as np
 from scipy import ndimage
 
-from kerasmed.data.volume import Volume
 from kerasmed.imaging import template
-from kerasmed.imaging.registration import Registration, register
+from kerasmed.imaging.registration import Registration
 
 LEAST_QUALITY = 0.65
-BEYOND_DOUBT = 0.8
 LEAST_COVERAGE = 0.9
-SCALES = (0.68, 1.15)  # of the template, which is larger than most brains
+SCALES = (0.65, 1.15)  # of the template, which is larger than most brains
 
 
 def registration_problem(found: Registration, *, least_quality: float = LEAST_QUALITY) -> str:
@@ -26,17 +24,6 @@ def registration_problem(found: Registration, *, least_quality: float = LEAST_QU
         return "registration failed: what was found is not the size of an adult brain. Check the voxel size."
     if found.coverage < LEAST_COVERAGE:
         return f"only {found.coverage:.0%} of the brain is in the scan."
-    return ""
-
-
-def orientation_problem(volume: Volume, found: Registration) -> str:
-    """A brain that is back to front or upside down can still fit passably, but it fits far better when turned."""
-    if found.quality > BEYOND_DOUBT:
-        return ""
-    for axis, words in {1: "back to front", 2: "upside down"}.items():
-        turned = register(Volume(np.flip(volume.data, axis), volume.affine))
-        if turned.quality > found.quality + 0.05 and not registration_problem(turned):
-            return f"registration failed: the brain is {words}. Correct the orientation in its header."
     return ""
 
 
@@ -54,7 +41,7 @@ def registration_picture(volume: np.ndarray) -> np.ndarray:
 @cache
 def near_brain() -> np.ndarray:
     """The brain and 8 mm around it: enough to see a misfit, and too little to show a face."""
-    return ndimage.distance_transform_edt(~template.brain(), sampling=2) <= 8
+    return template.depth() >= -8
 
 
 def _views(volume: np.ndarray) -> np.ndarray:

@@ -11,10 +11,12 @@ from nibabel.affines import from_matvec
 from scipy import ndimage
 
 from kerasmed.data.volume import Volume
-from kerasmed.imaging.geometry import Grid, coarsen, resample
+from kerasmed.imaging.geometry import FWHM_TO_SIGMA, Grid, coarsen, resample, transform_axes
 
 FIELD = np.array([160, 192, 160])  # mm
 CENTRE = np.array([0, -17.5, 6.5])
+# SPM's MNI space, in which the Centiloid masks and most PET atlases are drawn, holds a smaller brain than this one.
+TO_SPM = np.diag([0.96, 0.96, 0.96, 1])
 
 
 def mni_grid(spacing: float = 2.0) -> Grid:
@@ -44,3 +46,21 @@ def tissue(name: Literal["t1", "gm", "wm"], spacing: float = 2.0) -> np.ndarray:
 def brain(spacing: float = 2.0) -> np.ndarray:
     """The brain with its ventricles and sulci, as a mask on `mni_grid(spacing)`."""
     return ndimage.binary_fill_holes(tissue("t1", spacing) > 0.2)
+
+
+@cache
+def depth() -> np.ndarray:
+    """Millimetres below the brain's surface on the 2 mm grid; negative outside it."""
+    inside = ndimage.distance_transform_edt(brain(), sampling=2)
+    outside = ndimage.distance_transform_edt(~brain(), sampling=2)
+    return (inside - outside).astype(np.float32)
+
+
+def blurred(values: np.ndarray, fwhm: float, stride: int = 1) -> np.ndarray:
+    """Blur values on the 2 mm grid, and keep the middle voxel of every `stride` along each axis."""
+    matrices = []
+    for length in values.shape[-3:]:
+        identity = np.eye(length, dtype=np.float32)
+        weights = ndimage.gaussian_filter1d(identity, fwhm * FWHM_TO_SIGMA / 2, axis=0, mode="nearest", truncate=3)
+        matrices.append(weights[stride // 2 :: stride])
+    return transform_axes(values.astype(np.float32, copy=False), matrices)

@@ -9,7 +9,7 @@ import numpy as np
 
 from kerasmed.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ import tensorflow as tf
 from filelock import FileLock
 
 from kerasmed.files import sweep, whole
+from kerasmed.progress import say
 from kerasmed.serving import layout
 from kerasmed.serving.card import Card
 from kerasmed.serving.card_page import card_page
@@ -31,34 +32,40 @@ class Export:
     details: Mapping[str, Any] = field(default_factory=dict)
 
 
-def write_version(folder: Path, export: Export, card: Card, seen: Iterable[str]) -> Path:
-    """Add the next version under `folder`, unless this run has already made one.
+def write_version(wanted: Path, export: Export, card: Card, seen: Iterable[str]) -> Path:
+    """Add the next version under the `wanted` folder or one beside it, unless this run has already made one.
 
     `seen` holds the `layout.fingerprints` of each scan that the model has learnt from.
     """
     model = export.model
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_name(".export.lock")):
+    card = replace(card, inputs={name: _describe(each, each.dtype) for name, each in model.input.items()})
+    inputs = card.typed(export.example)
+    # Asked, since a symbolic output's dtype can be wrong: an inverted StringLookup's is.
+    answer = model(inputs, training=False)
+    card = replace(
+        card, outputs={name: _describe(model.output[name], each.dtype.name) for name, each in answer.items()}
+    )
+
+    wanted.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(wanted.with_name(".export.lock")):
+        folder = layout.folder_for(card, wanted)
+        if folder != wanted:
+            say(f"{wanted} holds a model with other inputs or outputs, so this one is named {folder.name}.")
         sweep(folder)
         existing = layout.versions(folder)
-        version = next((each for each in existing if layout.read_card(each).run == card.run), None)
-        if version is None:
-            layout.require_successor(folder, card.task, card.contract, card.simulated)
-            version = folder / str(int(existing[-1].name) + 1 if existing else 1)
-            card = replace(card, inputs={name: _describe(each, each.dtype) for name, each in model.input.items()})
-            inputs = card.typed(export.example)
-            # Asked, since a symbolic output's dtype can be wrong: an inverted StringLookup's is.
-            answer = model(inputs, training=False)
-            outputs = {name: _describe(model.output[name], each.dtype.name) for name, each in answer.items()}
-            card = replace(card, outputs=outputs)
-            with whole(version) as draft:
-                write_saved_model(draft, model, card)
-                model.save(draft / "model.keras")
-                (draft / "card.json").write_text(card.as_text(), encoding="utf-8")
-                (draft / "README.md").write_text(card_page(card, folder.name), encoding="utf-8")
-                (draft / layout.EXAMPLE).parent.mkdir()
-                (draft / layout.SEEN).write_text("\n".join(sorted(set(seen))), encoding="utf-8")
-                _record_example(draft, inputs, answer)
+        for version in existing:
+            if layout.read_card(version).run == card.run:
+                return version
+        layout.require_successor(folder, card.task, card.contract, card.simulated)
+        version = folder / str(int(existing[-1].name) + 1 if existing else 1)
+        with whole(version) as draft:
+            write_saved_model(draft, model, card)
+            model.save(draft / "model.keras")
+            (draft / "card.json").write_text(card.as_text(), encoding="utf-8")
+            (draft / "README.md").write_text(card_page(card, folder.name), encoding="utf-8")
+            (draft / layout.EXAMPLE).parent.mkdir()
+            (draft / layout.SEEN).write_text("\n".join(sorted(set(seen))), encoding="utf-8")
+            _record_example(draft, inputs, answer)
     return version
 
 

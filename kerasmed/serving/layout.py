@@ -1,6 +1,7 @@
 """TF Serving's layout on disk: `<models>/<name>/<version>/`."""
 
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from kerasmed.serving.card import Card
 
 EXAMPLE = "assets.extra/example.npz"
 SEEN = "assets.extra/seen.txt"
+DESIGN = "design"  # in a contract: what the choice of network, or a release, changes in the inputs and outputs
 
 
 def versions(folder: Path) -> list[Path]:
@@ -30,19 +32,35 @@ def read_card(model: Path) -> Card:
 
 
 def require_successor(folder: Path, task: str, contract: dict[str, Any], simulated: bool) -> None:
-    """Refuse a model that would break the clients of the one now served under this name."""
+    """Refuse a model that answers another question than the one now served under this name."""
     if not versions(folder):
         return
     card, new = read_card(folder), json.loads(json.dumps(contract)) | {"task": task}
     old = card.contract | {"task": card.task}
     for key in ("task", *old, *new):
-        if old.get(key) != new.get(key):
+        if key != DESIGN and old.get(key) != new.get(key):
             raise InputError(
                 f"{folder} holds a model with {key} {old.get(key)}, but this run has {new.get(key)}. "
                 "A new version would break its clients: choose another --name."
             )
     if simulated and not card.simulated:
         raise InputError(f"{folder} holds a model of real data, which a simulated one must not replace. Change --name.")
+
+
+def folder_for(card: Card, wanted: Path) -> Path:
+    """Where a model can be served: under the wanted name, unless a model of another design has clients there."""
+    if not versions(wanted):
+        return wanted
+    served, new = read_card(wanted), Card.parse(card.as_text())
+    keeps_outputs = all(new.outputs.get(name) == spec for name, spec in served.outputs.items())
+    if keeps_outputs and new.inputs == served.inputs and new.contract.get(DESIGN) == served.contract.get(DESIGN):
+        return wanted
+    return wanted.with_name(f"{wanted.name}-{digest(new.contract, new.inputs, new.outputs)[:4]}")
+
+
+def is_folder_for(folder: Path, wanted: Path) -> bool:
+    """Whether `folder_for` can have given this folder."""
+    return re.fullmatch(re.escape(str(wanted.resolve())) + "(-[0-9a-f]{4})?", str(folder.resolve())) is not None
 
 
 def fingerprints(prepared: Mapping[str, Any]) -> set[str]:

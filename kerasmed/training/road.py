@@ -152,7 +152,8 @@ class Road:
 
     def _is_exported(self) -> bool:
         model = self.run.model
-        if model is None or model.parent not in (self.model_folder.resolve(), (self.run.folder / "model").resolve()):
+        places = (self.model_folder, self.run.folder / "model")
+        if model is None or not any(layout.is_folder_for(model.parent, place) for place in places):
             return False
         return layout.read_card(model).run == self.key  # a deleted version's number may have gone to another run
 

@@ -34,7 +34,7 @@ def bapl(folder, cohort, run):
     (folder / "offline").mkdir()
     shutil.copy(find_weights("resnet50"), folder / "offline/model.safetensors")
     (folder / "centiloid").mkdir()
-    for name, region in {"ctx": "cortex", "WhlCbl": "cerebellum"}.items():
+    for name, region in {"ctx": "frontal", "WhlCbl": "cerebellum"}.items():
         mask = nib.Nifti1Image(regions.masks()[region].astype(np.uint8), template.mni_grid().affine)
         mask.to_filename(folder / f"centiloid/voi_{name}_2mm.nii")
     for name in ("1a2b3c4d", "5e6f7a8b"):

@@ -2,9 +2,10 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 from nibabel.affines import from_matvec
+from scipy import ndimage
 
 from kerasmed.data.volume import Volume
-from kerasmed.imaging.geometry import Grid, coarsen, resample
+from kerasmed.imaging.geometry import Grid, coarsen, interpolate, resample
 
 
 def ramp(grid):
@@ -27,3 +28,18 @@ def test_coarsening_keeps_each_value_at_its_place(spacing):
     grid = Grid((11, 12, 13), from_matvec(np.diag(spacing), [3, -4, 5]))
     coarse = coarsen(Volume(ramp(grid), grid.affine), 2)
     np.testing.assert_allclose(coarse.data, ramp(Grid.of(coarse)), atol=1e-3)
+
+
+@given(st.integers(0, 999))
+def test_interpolation_and_its_slopes_are_scipys(seed):
+    rng = np.random.default_rng(seed)
+    data = rng.random(rng.integers(2, 7, 3), np.float32)
+    cells = np.array([rng.integers(length - 1, size=20) for length in data.shape])
+    voxels = cells + rng.uniform(0.1, 0.9, cells.shape)
+    values, slopes = interpolate(data, voxels)
+
+    def scipys(shift):
+        return ndimage.map_coordinates(data, voxels + np.reshape(shift, (-1, 1)), float, order=1)
+
+    np.testing.assert_allclose(values, scipys(0), atol=1e-5)
+    np.testing.assert_allclose(slopes, [(scipys(step) - scipys(-step)) / 0.1 for step in 0.05 * np.eye(3)], atol=1e-4)

@@ -1,4 +1,4 @@
-"""Centiloids, from the standard masks alone."""
+"""Centiloids, and the standard masks' own SUVR."""
 
 from pathlib import Path
 
@@ -19,11 +19,12 @@ EQUATIONS = {
 
 class StandardMasks:
     def __init__(self, folder: Path) -> None:
-        self._cortex, self._cerebellum = (_read(folder, name) for name in ("voi_ctx_2mm", "voi_WhlCbl_2mm"))
+        self.cortex = _read(folder, "voi_ctx_2mm")
+        self.cerebellum = _read(folder, "voi_WhlCbl_2mm")
 
     def suvr(self, uptake: np.ndarray) -> float:
         values = uptake.astype(float)
-        return float(np.average(values, weights=self._cortex) / np.average(values, weights=self._cerebellum))
+        return float(np.average(values, weights=self.cortex) / np.average(values, weights=self.cerebellum))
 
 
 def centiloids(standard_suvr: float, tracer: str | None) -> float | None:
@@ -38,4 +39,4 @@ def _read(folder: Path, name: str) -> np.ndarray:
     found = sorted(folder.rglob(f"{name}.nii*"))
     if not found:
         raise InputError(f"{folder} holds no {name}.nii. --centiloid-masks needs the Centiloid Project's 2 mm regions.")
-    return resample(read_volume(found[0]), template.mni_grid())
+    return resample(read_volume(found[0]), template.mni_grid(), template.TO_SPM)

@@ -7,15 +7,16 @@ import pandas as pd
 
 from kerasmed.evaluation.calibration import cross_calibrated
 from kerasmed.evaluation.classification import auc, class_metrics, diagnose
-from kerasmed.evaluation.intervals import Bootstrap, Estimate, ratio
+from kerasmed.evaluation.intervals import Bootstrap, Estimate
 from kerasmed.imaging.regions import READ_REGIONS
 from kerasmed.reports import figures
 from kerasmed.reports.results import Results, Section
 from kerasmed.tasks.bapl import figures as pet_figures
+from kerasmed.tasks.bapl.decisions import LEAST_CONFIDENCE, confidence_in, needs_review
 from kerasmed.training.run_folder import Outcome
 
-LEAST_CONFIDENCE = 0.8
 MISTAKES_SHOWN = 6
+_BASELINE_TITLES = {"suvr": "Thresholds on SUVR", "regional": "Regression on the regional SUVRs"}
 
 
 def evaluate(outcomes: Sequence[Outcome], grades: Sequence[str], method: str) -> Results:
@@ -25,18 +26,15 @@ def evaluate(outcomes: Sequence[Outcome], grades: Sequence[str], method: str) ->
     patients, folds = [outcome.case.patient for outcome in outcomes], np.array([outcome.fold for outcome in outcomes])
     truth = np.array([grades.index(str(outcome.case.label)) for outcome in outcomes])
     predicted, by_slice, suvr = column("grade"), column("slice_probabilities"), column("suvr")
-    baselines = {"commonest": column("commonest"), "suvr": column("suvr_grade")}
+    baselines = {"commonest": column("commonest"), "suvr": column("suvr_grade"), "regional": column("regional_grade")}
     probabilities = cross_calibrated(by_slice.mean(axis=1), truth, folds)
-    confidence = probabilities[np.arange(len(truth)), predicted]
-    referred = (confidence < LEAST_CONFIDENCE) | (predicted != baselines["suvr"])
+    confidence = confidence_in(predicted, probabilities, np)
+    referred = needs_review(predicted, probabilities, baselines["suvr"], np)
     right, bootstrap = predicted == truth, Bootstrap(patients)
     metrics, scores, graded = score_grades(bootstrap, grades, truth, predicted, probabilities, suvr, baselines)
     metrics |= {
-        "slice_accuracy": bootstrap.share((by_slice.argmax(axis=2) == truth[:, None]).mean(axis=1)),
         "referred_share": bootstrap.share(referred),
-        "accuracy_not_referred": bootstrap.score(
-            lambda counts: ratio(counts @ (right & ~referred), counts @ ~referred), ~referred
-        ),
+        "accuracy_not_referred": bootstrap.within(~referred).share(right),
     }
 
     names = np.array(grades)
@@ -44,8 +42,11 @@ def evaluate(outcomes: Sequence[Outcome], grades: Sequence[str], method: str) ->
     table[[f"probability_{name}" for name in grades]] = probabilities
     table[["suvr", *(f"suvr_{name}" for name in READ_REGIONS)]] = np.c_[suvr, column("regional_suvr")]
     table["suvr_grade"] = names[baselines["suvr"]]
-    for index, votes in enumerate(by_slice.argmax(axis=2).T, start=1):
-        table[f"slice_{index}_grade"] = names[votes]
+    table["regional_grade"] = names[baselines["regional"]]
+    if by_slice.shape[1] > 1:
+        metrics["slice_accuracy"] = bootstrap.share((by_slice.argmax(axis=2) == truth[:, None]).mean(axis=1))
+        for index, votes in enumerate(by_slice.argmax(axis=2).T, start=1):
+            table[f"slice_{index}_grade"] = names[votes]
 
     mistakes = [
         figures.photo(
@@ -71,7 +72,9 @@ def evaluate(outcomes: Sequence[Outcome], grades: Sequence[str], method: str) ->
         first = np.flatnonzero(folds == folds.min()).tolist()
         plot = pet_figures.features(np.array([outcomes[index]["features"] for index in first]), truth[first], grades)
         sections.append(Section("Features", pictures=[plot]))
-    learnt, warnings = diagnose(patients, truth, predicted, grades, {"SUVR": baselines["suvr"]})
+    learnt, warnings = diagnose(
+        patients, truth, predicted, grades, {"SUVR": baselines["suvr"], "regional SUVRs": baselines["regional"]}
+    )
     return Results(metrics, scores, table, sections, warnings, learnt)
 
 
@@ -98,15 +101,14 @@ def score_grades(
     chances = {name: probabilities[:, lowest:].sum(axis=1) for name, lowest in readings.items()}
     metrics = score(predicted, chances)
     others = {
-        "commonest": score(baselines["commonest"], {}),
-        "suvr": score(baselines["suvr"], dict.fromkeys(readings, suvr)),
+        name: score(calls, dict.fromkeys(readings, suvr) if name == "suvr" else {}) for name, calls in baselines.items()
     }
-    metrics["accuracy_over_suvr"] = metrics["accuracy"] - others["suvr"]["accuracy"]
-    tables = [
-        figures.confusion(truth, predicted, grades, "The network"),
-        figures.confusion(truth, baselines["suvr"], grades, "Thresholds on SUVR"),
-        pet_figures.suvr_by_grade(suvr, truth, predicted == truth, grades),
-    ]
+    tables = [figures.confusion(truth, predicted, grades, "The network")]
+    for name, title in _BASELINE_TITLES.items():
+        if name in baselines:
+            metrics[f"accuracy_over_{name}"] = metrics["accuracy"] - others[name]["accuracy"]
+            tables.append(figures.confusion(truth, baselines[name], grades, title))
+    tables.append(pet_figures.suvr_by_grade(suvr, truth, predicted == truth, grades))
     curves = [
         figures.roc(truth >= lowest, {"network": chances[name], "SUVR": suvr}, _reading(name, grades, lowest))
         for name, lowest in readings.items()

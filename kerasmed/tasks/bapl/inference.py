@@ -6,11 +6,12 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from kerasmed.imaging import regions, template
-from kerasmed.imaging.plausibility import is_too_sharp_for_pet
-from kerasmed.layers.constants import names_of, weighted_sums
+from kerasmed.imaging import amyloid_signs, regions, template
+from kerasmed.imaging.uptake import reference_level, uptake_ratios
+from kerasmed.layers.constants import names_of
+from kerasmed.layers.probes import probing
 from kerasmed.layers.template_fit import is_registered
-from kerasmed.tasks.bapl.evaluation import LEAST_CONFIDENCE
+from kerasmed.tasks.bapl.decisions import LEAST_CONFIDENCE, needs_review, vote
 
 ABOUT = {
     "preparation": (
@@ -21,16 +22,22 @@ ABOUT = {
         "Amyloid PET on the MNI grid: 2 mm voxels in RAS order, the first at (-79, -112.5, -72.5) mm. "
         "Any intensity scale will do."
     ),
-    "grade": "The grade that most slices vote for; a tie goes to the higher mean probability. Empty if not valid.",
+    "grade": "The most probable grade, or the one that most slices vote for. Empty if not valid.",
     "probabilities": "One for each of the contract's grades, calibrated on out-of-fold predictions.",
-    "slice_probabilities": "Each slice's own, uncalibrated. The whole-brain model has one row.",
-    "suvr": "Mean uptake in the four read regions over the whole cerebellum. These are not the Centiloid masks.",
-    "regional_suvr": f"The same for each of: {', '.join(regions.READ_REGIONS)}.",
+    "slice_probabilities": "Each slice's own, uncalibrated. A model that reads the whole brain has one row.",
+    "suvr": "Cortical uptake over the whole cerebellum, calibrated to the Centiloid standard's regions.",
+    "regional_suvr": f"Uptake over the whole cerebellum in each of: {', '.join(regions.READ_REGIONS)}.",
     "suvr_grade": "The grade by thresholds on SUVR alone, fitted to the training cohort.",
-    "evidence": "The class-activation map for a grade above the lowest, on each slice or on the whole brain.",
+    "evidence": (
+        "The log-odds of a grade above the lowest: for each region's left and right side, "
+        "or as a class-activation map of each slice or of the whole brain."
+    ),
     "features": "What the centre loss acts on, for each slice.",
     "needs_review": f"True if the grade's probability is under {LEAST_CONFIDENCE}, or SUVR gives another grade.",
-    "valid": "Valid input is a finite, whole-brain PET scan in MNI space: not blank, only resized, or an MRI.",
+    "valid": (
+        "Valid input is a finite, whole-brain, late amyloid PET scan in MNI space: not blank, cut, saturated, "
+        "uncorrected for attenuation, only resized, of another tracer, or an MRI."
+    ),
 }
 
 
@@ -39,27 +46,28 @@ def build_inference(
 ) -> keras.Model:
     """Set its last numbers with `calibrate`."""
     volume = keras.Input(template.mni_grid().shape, name="volume")
-    uptake, suvrs, valid = _uptake(volume)
+    uptake, ratios, valid = _measured(volume)
+
     units = cutter(uptake)
     flat = ops.reshape(units, (-1, *units.shape[2:]))
     graded = grader(encoder(flat) if encoder else flat)
     by_unit = {name: ops.reshape(values, (-1, units.shape[1], *values.shape[1:])) for name, values in graded.items()}
-    each = ops.softmax(by_unit["logits"])
-    mean = ops.mean(each, axis=1)
-    grade = ops.argmax(ops.sum(ops.one_hot(ops.argmax(each, axis=-1), len(grades)), axis=1) + mean / 2, axis=-1)
-    probabilities = ops.softmax(_fixed(len(grades), "temperature")(ops.log(mean + 1e-9)))
-    suvr_grade = ops.sum(ops.cast(_fixed(len(grades) - 1, "suvr_thresholds")(suvrs[:, :1]) > 0, "int32"), axis=-1)
-    unsure = ops.sum(probabilities * ops.one_hot(grade, len(grades)), axis=-1) < LEAST_CONFIDENCE
+
+    by_slice = ops.softmax(by_unit["logits"])
+    grade = vote(by_slice, ops)
+    probabilities = ops.softmax(_fixed(len(grades), "temperature")(ops.log(ops.mean(by_slice, axis=1) + 1e-9)))
+    above_thresholds = _fixed(len(grades) - 1, "suvr_thresholds")(ratios["global"][:, None]) > 0
+    suvr_grade = ops.sum(ops.cast(above_thresholds, "int32"), axis=-1)
     outputs = {
         "grade": names_of(ops.where(valid, grade, len(grades)), [*grades, ""]),
         "probabilities": probabilities,
-        "slice_probabilities": each,
-        "suvr": suvrs[:, 0],
-        "regional_suvr": suvrs[:, 1:],
+        "slice_probabilities": by_slice,
+        "suvr": ratios["global"],
+        "regional_suvr": ops.stack([ratios[name] for name in regions.READ_REGIONS], axis=1),
         "suvr_grade": names_of(ops.where(valid, suvr_grade, len(grades)), [*grades, ""]),
         "evidence": by_unit["evidence"],
         "features": by_unit["features"],
-        "needs_review": ops.logical_or(ops.logical_or(unsure, ops.not_equal(grade, suvr_grade)), ~valid),
+        "needs_review": ops.logical_or(needs_review(grade, probabilities, suvr_grade, ops), ~valid),
         "valid": valid,
     }
     return keras.Model({"volume": volume}, outputs, name="bapl")
@@ -75,18 +83,13 @@ def _fixed(width: int, name: str) -> keras.Layer:
     return layers.Dense(width, trainable=False, name=name)
 
 
-def _uptake(volume: keras.KerasTensor) -> tuple[keras.KerasTensor, keras.KerasTensor, keras.KerasTensor]:
-    """The volume over its cerebellum, the SUVR of the cortex and then of each region, and whether it is valid."""
-    masks = [regions.masks()[name] for name in ("cerebellum", "cortex", *regions.READ_REGIONS)]
-    finite = ops.isfinite(volume)
-    clean = ops.where(finite, volume, 0.0)
-    means = weighted_sums(clean, [mask / mask.sum() for mask in masks], "region_means")
-    reference = ops.where(means[:, :1] > 0, means[:, :1], 1.0)
-    uptake, suvrs = clean / layers.Reshape((1, 1, 1))(reference), means[:, 1:] / reference
-    checks = [
-        ops.all(finite, axis=(1, 2, 3)),
-        ops.all(ops.logical_and(suvrs > 0.4, suvrs < 5), axis=1),  # beyond these, a region has been cut away
-        is_registered(uptake),
-        ~is_too_sharp_for_pet(uptake, ops),
-    ]
-    return uptake, suvrs, ops.all(ops.stack(checks, axis=1), axis=1)
+def _measured(volume: keras.KerasTensor) -> tuple[keras.KerasTensor, dict[str, keras.KerasTensor], keras.KerasTensor]:
+    """The volume over its reference region, each region's SUVR, and whether it is valid."""
+    measure = probing(["cerebellum", *regions.READ_REGIONS, *amyloid_signs.PROBES], "region_means")
+    is_finite = ops.isfinite(volume)
+    finite = ops.where(is_finite, volume, 0.0)
+    means = measure(finite)
+    uptake = finite / reference_level(means, ops)[:, None, None, None]
+    checks = [ops.all(is_finite, axis=(1, 2, 3)), is_registered(uptake)]
+    checks += [~fault for fault in amyloid_signs.faults(uptake, measure, ops).values()]
+    return uptake, uptake_ratios(means, ops), ops.all(ops.stack(checks, axis=1), axis=1)

@@ -13,7 +13,7 @@ from kerasmed.data.volume import Volume
 from kerasmed.data.volumes import read_header, write_volume
 from kerasmed.errors import InputError
 from kerasmed.imaging import regions, template
-from kerasmed.imaging.geometry import Grid, blur, resample
+from kerasmed.imaging.geometry import Grid, blur
 from kerasmed.reports.results import Results
 from kerasmed.serving.card import Card
 from kerasmed.serving.outputs import Outputs
@@ -21,7 +21,7 @@ from kerasmed.serving.predictor import Model, Predictor
 from kerasmed.serving.settings import PredictSettings
 from kerasmed.tasks.bapl import slices
 from kerasmed.tasks.bapl.centiloids import StandardMasks, centiloids
-from kerasmed.tasks.bapl.preparation import PetPreparation
+from kerasmed.tasks.bapl.preparation import PetPreparation, registration_of
 
 
 class BaplPredictor(Predictor):
@@ -34,7 +34,7 @@ class BaplPredictor(Predictor):
 
     def prepare(self, case: Case) -> Mapping[str, Any]:
         check_pet(case.source)
-        return PetPreparation()(case)
+        return PetPreparation(warp=self.card.format > 1)(case)  # a model in format 1 learnt from scans with no warp
 
     def inputs(self, prepared: Mapping[str, Any]) -> Mapping[str, np.ndarray]:
         return {"volume": prepared["volume"][None].astype(np.float32)}
@@ -53,6 +53,7 @@ class BaplPredictor(Predictor):
             **dict(zip((f"suvr_{name}" for name in regions.READ_REGIONS), answer["regional_suvr"], strict=True)),
             "suvr_grade": str(answer["suvr_grade"]),
             "registration_quality": round(prepared["quality"], 3),
+            "frames": prepared["frames"],
             "needs_review": bool(reasons),
             "review_reason": "; ".join(reasons),
         }
@@ -66,6 +67,7 @@ class BaplPredictor(Predictor):
     def score(self, cases: Sequence[Case], answers: pd.DataFrame) -> Results:
         from kerasmed.evaluation.intervals import Bootstrap
         from kerasmed.tasks.bapl.evaluation import score_grades
+        from kerasmed.tasks.bapl.regional_baseline import RegionalBaseline
 
         grades, bootstrap = self.labels, Bootstrap([case.patient for case in cases])
         truth, predicted, by_suvr = (
@@ -74,6 +76,9 @@ class BaplPredictor(Predictor):
         )
         probabilities = answers[[f"probability_{name}" for name in grades]].to_numpy(float)
         baselines = {"commonest": np.full_like(truth, np.bincount(truth).argmax()), "suvr": by_suvr}
+        if fitted := self.card.details.get("regional_baseline"):
+            regional_suvr = answers[[f"suvr_{name}" for name in regions.READ_REGIONS]].to_numpy(float)
+            baselines["regional"] = RegionalBaseline(**fitted)(regional_suvr)
         suvr = answers["suvr"].to_numpy(float)
         metrics, others, sections = score_grades(bootstrap, grades, truth, predicted, probabilities, suvr, baselines)
         metrics["referred_share"] = bootstrap.share(answers["needs_review"].to_numpy(bool))
@@ -95,8 +100,7 @@ class BaplPredictor(Predictor):
         from kerasmed.tasks.bapl.scan_page import scan_page
 
         header = read_header(case.source)
-        in_mni = Volume(evidence, template.mni_grid().affine)
-        native = resample(in_mni, Grid(header.shape[:3], header.affine), np.linalg.inv(prepared["transform"]))
+        native = registration_of(prepared).to_scan(evidence, Grid(header.shape[:3], header.affine))
         with outputs.file(f"{case.id}_evidence.nii.gz") as draft:
             write_volume(draft, native, case.source)
         with outputs.file(f"{case.id}.html") as draft:
@@ -113,7 +117,12 @@ def evidence_in_mni(evidence: np.ndarray, card: Card) -> np.ndarray:
     if plane:
         across, up = np.delete(grid.shape, slices.PLANES[plane][0])
         return slices.to_volume(enlarged(evidence, (slices.COUNT, up, across)), plane) * template.brain()
-    cortex = regions.masks()["cortex"].astype(np.float32)
+    masks = [regions.masks()[name] for name in regions.READ_REGIONS]
+    if evidence.shape[1:] == (len(masks), 2):
+        left, right = regions.hemispheres().values()
+        by_region = [on_left * left + on_right * right for on_left, on_right in evidence[0]]
+        return np.select(masks, by_region).astype(np.float32)
+    cortex = np.any(masks, axis=0).astype(np.float32)
     # Single cells are noisy; the network itself only uses their means over the cortex.
     total, weight = (
         blur(Volume(each, grid.affine), 20).data for each in (enlarged(evidence[0], grid.shape) * cortex, cortex)

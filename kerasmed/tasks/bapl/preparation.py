@@ -1,54 +1,104 @@
 """From a PET scan as it left the scanner to uptake ratios in MNI space."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from kerasmed.data.cases import Case
-from kerasmed.data.pet import read_pet, tracer_of
+from kerasmed.data.pet import frames_of, read_pet, tracer_of
 from kerasmed.data.volume import Volume
 from kerasmed.digests import identify
-from kerasmed.imaging import regions, template
-from kerasmed.imaging.geometry import canonical, coarsen, resample
+from kerasmed.imaging import amyloid_signs, regions, template
+from kerasmed.imaging.geometry import canonical, coarsen
+from kerasmed.imaging.pet_registration import (
+    LEAST_QUALITY,
+    PetRegistration,
+    blank_as_nan,
+    filled,
+    pet_registration_problem,
+    register_pet,
+)
 from kerasmed.imaging.plausibility import is_too_sharp_for_pet
-from kerasmed.imaging.quality import near_brain, orientation_problem, registration_picture, registration_problem
-from kerasmed.imaging.registration import register
+from kerasmed.imaging.quality import registration_picture
+from kerasmed.imaging.uptake import measure, reference_level
+from kerasmed.imaging.warps import Warp, resized
 from kerasmed.training.store import Arrays
 
-LEAST_CEREBELLUM = 0.8  # the share that must be in the scan, since everything is divided by it
-LEAST_BRAIN = 0.93
+# The share of each that must be in the scan. The rest is filled in from what is there.
+LEAST_CEREBELLUM = 0.6
+LEAST_READ_REGION = 0.7
 
 
 @dataclass(frozen=True)
 class PetPreparation:
-    version: int = 1
+    version: int = 2
+    warp: bool = True
 
     def __call__(self, case: Case) -> Arrays:
         scan = read_pet(case.source)
-        return prepare_pet(scan) | identify(scan.data) | {"tracer": tracer_of(case.source) or ""}
+        record = {"tracer": tracer_of(case.source) or "", "frames": frames_of(case.source).description}
+        return prepare_pet(scan, warp=self.warp) | identify(scan.data) | record
 
 
-def prepare_pet(scan: Volume) -> dict[str, np.ndarray | float | str]:
-    """Register the scan, and divide it by its mean in the whole cerebellum."""
-    small = coarsen(canonical(scan), 2)
-    found = register(small)
-    uptake = resample(small, template.mni_grid(), found.transform) * near_brain()
-    # Whatever lies outside the scanner's field of view, or was cut away, is (almost) exactly zero.
-    present = uptake > 0.02 * np.percentile(uptake[template.brain()], 90)
-    cerebellum = regions.masks()["cerebellum"]
-    problem = registration_problem(found) or orientation_problem(small, found)
-    if not problem and present[cerebellum].mean() < LEAST_CEREBELLUM:
-        problem = "the cerebellum, which is the reference region, is not wholly in the scan."
-    if not problem and present[template.brain()].mean() < LEAST_BRAIN:
-        problem = "part of the brain is cut off."
+def prepare_pet(scan: Volume, *, warp: bool = True) -> dict[str, Any]:
+    """Register the scan, fill in what little is cut off, and divide it by its mean in the whole cerebellum."""
+    small = blank_as_nan(coarsen(canonical(scan), 2))
+    found = register_pet(small)
+    if not warp:
+        found = replace(found, warp=Warp(np.zeros_like(found.warp.field)))
+    measured = found.to_mni(small)
+    is_missing = np.isnan(measured)
+    shares = {name: 1 - is_missing[mask].mean() for name, mask in regions.masks().items()}
+
+    uptake = np.zeros_like(measured)
+    problem = _registration_problem(small, found, measured) or _cerebellum_problem(shares["cerebellum"])
     if not problem:
-        uptake /= uptake[cerebellum & present].mean()
-        if is_too_sharp_for_pet(uptake[None], np)[0]:
-            problem = "it has edges finer than PET resolves, so it looks like an MRI."
+        uptake = filled(measured)
+        uptake = (uptake / reference_level(measure(uptake[None]), np)).clip(0, 100)
+        problem = _fault_of(uptake) or _read_region_problem(shares)
     return {
-        "volume": (0 * uptake if problem else uptake.clip(0, 100)).astype(np.float16),
+        "volume": (0 * uptake if problem else uptake).astype(np.float16),
+        "missing": np.packbits(is_missing),
         "transform": found.transform,
+        "warp": resized(found.warp.field, template.mni_grid(8).shape),
         "quality": found.quality,
-        "picture": registration_picture(uptake),
+        "picture": registration_picture(np.nan_to_num(measured)),
         "problem": problem,
     }
+
+
+def registration_of(prepared: Mapping[str, Any]) -> PetRegistration:
+    warp = Warp(np.asarray(prepared["warp"]))
+    return PetRegistration(prepared["transform"], float(prepared["quality"]), 1.0, warp)
+
+
+def missing_of(prepared: Mapping[str, Any]) -> np.ndarray:
+    """Which voxels of the prepared volume lay outside the scan, and so were filled in."""
+    return np.unpackbits(prepared["missing"]).reshape(template.mni_grid().shape).astype(bool)
+
+
+def _registration_problem(scan: Volume, found: PetRegistration, measured: np.ndarray) -> str:
+    level = np.nan_to_num(measured)[template.brain()].mean()
+    if found.quality < LEAST_QUALITY and level > 0 and is_too_sharp_for_pet(measured[None] / level, np)[0]:
+        return amyloid_signs.MRI
+    return pet_registration_problem(scan, found)
+
+
+def _cerebellum_problem(share: float) -> str:
+    if share < LEAST_CEREBELLUM:
+        return f"only {share:.0%} of the cerebellum, which is the reference region, is in the scan."
+    return ""
+
+
+def _fault_of(uptake: np.ndarray) -> str:
+    faults = amyloid_signs.faults(uptake[None], measure, np)
+    return next((reason for reason, holds in faults.items() if holds[0]), "")
+
+
+def _read_region_problem(shares: Mapping[str, float]) -> str:
+    name = min(regions.READ_REGIONS, key=lambda name: shares[name])
+    if shares[name] < LEAST_READ_REGION:
+        return f"part of the brain is cut off: only {shares[name]:.0%} of the {name} region is in the scan."
+    return ""

@@ -13,6 +13,7 @@ from kerasmed.reports.figures import photo
 from kerasmed.reports.results import Picture, Section
 from kerasmed.serving.card import Card
 from kerasmed.tasks.bapl import figures, slices
+from kerasmed.tasks.bapl.preparation import missing_of
 
 
 def scan_page(card: Card, prepared: Mapping[str, Any], evidence: np.ndarray, row: Mapping[str, Any]) -> str:
@@ -26,11 +27,10 @@ def scan_page(card: Card, prepared: Mapping[str, Any], evidence: np.ndarray, row
     cells = {name: f"{value:.2f}" for name, value in numbers.items()}
     if row.get("centiloid_estimate") is not None:
         cells["Centiloids (PET-only estimate)"] = f"{row['centiloid_estimate']:.0f}"
+    shown = np.where(missing_of(prepared), 0, prepared["volume"])
     views = [
-        _enlarged(figures.overview(prepared["volume"], None, axis, places), "Uptake, from SUVR 0 (black) to 3 (white)"),
-        _enlarged(
-            figures.overview(prepared["volume"], evidence, axis, places), "Evidence for a grade above the lowest"
-        ),
+        _enlarged(figures.overview(shown, None, axis, places), "Uptake, from SUVR 0 (black) to 3 (white)"),
+        _enlarged(figures.overview(shown, evidence, axis, places), "Evidence for a grade above the lowest"),
     ]
     checks = [
         figures.suvr_in_cohort(float(row["suvr"]), card.details["suvr_by_grade"]),

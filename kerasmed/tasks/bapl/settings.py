@@ -9,10 +9,12 @@ from kerasmed.training.settings import Settings
 
 Plane = Literal["coronal", "axial", "sagittal"]
 MixUp = Literal["none", "features", "images"]
+Network = Literal["regions", "slices", "whole brain"]
 
 
 @dataclass(frozen=True)
 class Recipe:
+    network: Network
     size: int  # of a slice, in pixels
     stages: int  # of the backbone's four
     fine_tune: bool
@@ -27,38 +29,42 @@ class Recipe:
     rate: float
 
 
-RECIPES = {
-    "paper": Recipe(
-        size=224,
-        stages=4,
-        fine_tune=True,
-        features=None,
-        center_weight=0.001,
-        mix_up="images",
-        views=1,
-        balance=0,
-        epochs=10,
-        least_steps=1,
-        batch=16,
-        rate=1e-4,
-    ),
-    "default": Recipe(
-        size=80,
-        stages=2,
-        fine_tune=False,
-        features=32,
-        center_weight=0.01,
-        mix_up="features",
-        views=4,
-        balance=1,
-        epochs=6,
-        least_steps=30,
-        batch=32,
-        rate=3e-3,
-    ),
-}
+PAPER = Recipe(
+    network="slices",
+    size=224,
+    stages=4,
+    fine_tune=True,
+    features=None,
+    center_weight=0.001,
+    mix_up="images",
+    views=1,
+    balance=0,
+    epochs=10,
+    least_steps=1,
+    batch=16,
+    rate=1e-4,
+)
+SLICES = Recipe(
+    network="slices",
+    size=80,
+    stages=2,
+    fine_tune=False,
+    features=32,
+    center_weight=0.01,
+    mix_up="features",
+    views=4,
+    balance=1,
+    epochs=6,
+    least_steps=30,
+    batch=32,
+    rate=3e-3,
+)
+REGIONS = replace(
+    SLICES, network="regions", features=None, center_weight=0.001, views=1, epochs=4, least_steps=100, rate=0.1
+)
 WHOLE_BRAIN = replace(
-    RECIPES["default"],
+    SLICES,
+    network="whole brain",
     features=None,
     center_weight=0.001,
     mix_up="none",
@@ -80,16 +86,16 @@ class BaplSettings(Settings):
     """The ImageNet network."""
     weights: Path | None = None
     """Its weights: timm's .safetensors, or Keras's .h5 or .keras. By default, torchvision's from Hugging Face."""
-    plane: Plane = "coronal"
-    """The plane of the 11 slices."""
+    plane: Plane | None = None
+    """Read only the paper's 11 slices in this plane, in place of the four read regions on both sides."""
     whole_brain: bool = False
-    """Use a small 3D network on the whole brain in place of the slices."""
+    """Use a small 3D network on the whole brain in place of the ImageNet one."""
     center_weight: float | None = None
     """λ, the weight of the centre loss. By default, the recipe's."""
     mix_up: MixUp | None = None
-    """What mix-up mixes. By default, the recipe's."""
+    """What mix-up mixes. By default, the recipe's. With images, the network reads the 11 slices."""
     features: int | None = None
-    """The width of the layer that the centre loss acts on. With 2, the report draws it."""
+    """Read the 11 slices, with a layer this wide for the centre loss. With 2, the report draws it."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -98,6 +104,9 @@ class BaplSettings(Settings):
             raise InputError("--whole-brain cannot go with --recipe paper, --weights, --features or --study.")
         if self.builder and (self.weights or self.study):
             raise InputError("Your own builder cannot go with weights or study.")
+        asks_for_slices = self.recipe == "paper" or self.study or self.builder or self.features
+        if (asks_for_slices or self.mix_up == "images") and not (self.plane or self.whole_brain):
+            object.__setattr__(self, "plane", "coronal")
         if self.resolved.fine_tune and self.mix_up == "features":
             raise InputError(
                 "A network that is trained throughout has no frozen features to mix. Pass --mix-up images or none."
@@ -106,7 +115,11 @@ class BaplSettings(Settings):
     @property
     def resolved(self) -> Recipe:
         """The recipe, with the flags that override it."""
-        base = WHOLE_BRAIN if self.whole_brain else RECIPES[self.recipe]
-        if self.builder and not self.whole_brain:  # nothing in it is frozen, so there are no features to mix
-            base = replace(base, fine_tune=True, mix_up="images")
-        return self.overriding(base)
+        if self.whole_brain:
+            return self.overriding(WHOLE_BRAIN)
+        if not self.plane:
+            return self.overriding(REGIONS)
+        recipe = PAPER if self.recipe == "paper" else SLICES
+        if self.builder:  # nothing in it is frozen, so there are no features to mix
+            recipe = replace(recipe, fine_tune=True, mix_up="images")
+        return self.overriding(recipe)

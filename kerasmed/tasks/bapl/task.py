@@ -11,8 +11,10 @@ from kerasmed.data.pet import check_pet
 from kerasmed.digests import digest, digest_files
 from kerasmed.errors import InputError
 from kerasmed.imaging import template
+from kerasmed.imaging.regions import READ_REGIONS
 from kerasmed.models.weight_files import find_weights
 from kerasmed.reports.results import Results
+from kerasmed.serving.layout import DESIGN
 from kerasmed.tasks.bapl.preparation import PetPreparation
 from kerasmed.tasks.bapl.settings import BaplSettings
 from kerasmed.training import splits
@@ -28,6 +30,7 @@ class BaplTask(Task[BaplSettings]):
     title = "Amyloid PET grading"
     headline = "accuracy"
     simulated_patients = 96
+    version = 2
 
     def simulate(self, folder: Path, patients: int) -> None:
         from kerasmed.simulation.amyloid import write_cohort
@@ -73,7 +76,17 @@ class BaplTask(Task[BaplSettings]):
         return () if settings.whole_brain or settings.builder else [find_weights(settings.backbone, settings.weights)]
 
     def contract(self, cases: Sequence[Prepared]) -> dict[str, Any]:
-        return {"grades": self.grades, "volume": template.mni_grid().shape}
+        settings, recipe = self.settings, self.settings.resolved
+        design = {
+            "preparation": self.preparation().version,
+            "suvr": "Centiloid standard",
+            "regions": READ_REGIONS,
+            "network": recipe.network,
+        }
+        if recipe.network == "slices":  # these shape the evidence and the features
+            design |= {"plane": settings.plane, "size": recipe.size, "stages": recipe.stages}
+            design |= {"backbone": settings.backbone, "features": recipe.features}
+        return {"grades": self.grades, "volume": template.mni_grid().shape, DESIGN: design}
 
     def trainer(self, cases: Sequence[Prepared]) -> Trainer:
         from kerasmed.tasks.bapl.trainer import BaplTrainer
@@ -134,6 +147,11 @@ class BaplTask(Task[BaplSettings]):
         is_keras = settings.weights and settings.weights.suffix != ".safetensors"
         weights = "Keras's ImageNet weights" if is_keras else "torchvision's ImageNet weights, standing in for Keras's"
         use = "fine-tuned throughout" if recipe.fine_tune else f"frozen after {recipe.stages} of its 4 stages"
+        if recipe.network == "regions":
+            return (
+                f"{settings.backbone} with {weights}, {use}, on axial slabs through both hemispheres. Its features and "
+                f"the SUVR are pooled over each side of the four read regions, and graded together. {training}"
+            )
         return (
             f"{settings.backbone} with {weights}, {use}, on 11 {settings.plane} slices of {recipe.size} pixels a side. "
             f"A scan's grade is their majority vote. {training}"

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from functools import partial
 
 import keras
@@ -12,13 +13,17 @@ from kerasmed.digests import digest
 from kerasmed.evaluation.calibration import fit_temperature
 from kerasmed.evaluation.thresholds import fit_thresholds
 from kerasmed.imaging import regions
+from kerasmed.imaging.uptake import measure, uptake_ratios
 from kerasmed.layers.center_loss import CenterLoss
+from kerasmed.models.sided_grader import set_typical
 from kerasmed.pipelines.feed import Batch, shuffled_rows
 from kerasmed.pipelines.mix_up import mix_up
 from kerasmed.pipelines.views import another_view
 from kerasmed.serving.export import Export
 from kerasmed.simulation.amyloid import example_uptake
 from kerasmed.tasks.bapl import inference, networks
+from kerasmed.tasks.bapl.decisions import vote
+from kerasmed.tasks.bapl.regional_baseline import fit_regional_baseline
 from kerasmed.tasks.bapl.settings import BaplSettings
 from kerasmed.training import devices, fused, schedules
 from kerasmed.training.cache import Prepared, derive_views
@@ -52,7 +57,8 @@ class BaplTrainer(Trainer):
         self.model = inference.build_inference(self.cutter, self.encoder, self.learner.inference(), grades)
         self._answer = predicting(self.model)
         encoding = (key, settings.backbone, self.recipe.size, self.recipe.stages) if self.encodes_once else ()
-        views_key = digest(key, settings.plane, settings.whole_brain, self.recipe.views, encoding)
+        self._ratios = {case.key: _ratios_of(case) for case in cases}
+        views_key = digest(key, settings.plane, self.recipe.network, self.recipe.views, encoding)
         self._views = self._derive_views(cases, views_key)
 
     def fit(self, fold: Fold) -> None:
@@ -60,21 +66,30 @@ class BaplTrainer(Trainer):
         labels = np.array([self.grades.index(str(case.case.label)) for case in fold.train])
         steps = max(self.recipe.least_steps, math.ceil(len(labels) * self.units / self.recipe.batch))
         rate = schedules.warmed_up(schedules.cosine(self.recipe.rate, self.recipe.epochs), 0.5)
-        fold.fit(self.learner, partial(self._batches, labels), epochs=self.recipe.epochs, steps=steps, rate=rate)
+        fold.fit(
+            self.learner,
+            partial(self._batches, labels),
+            epochs=self.recipe.epochs,
+            steps=steps,
+            rate=rate,
+            weights=self._scaled_weights(labels) if self.recipe.network == "regions" else None,
+        )
         self.learner.inference()
+
+        ratios = np.array([self._ratios[case.key] for case in fold.train])
+        self.suvrs, self.labels = ratios[:, 0], labels
         self.commonest = np.bincount(labels).argmax()
-        self.suvrs, self.labels = np.array([_suvr(case) for case in fold.train]), labels
         self.thresholds = fit_thresholds(self.suvrs, labels, len(self.grades))
+        self.regional = fit_regional_baseline(ratios[:, 1:], labels, [case.case.patient for case in fold.train])
         inference.calibrate(self.model, temperature=1, thresholds=self.thresholds)
 
     def predict(self, case: Prepared) -> Arrays:
         answer = self._answer({"volume": case["volume"][None].astype(np.float32)})
         kept = {name: answer[name][0].numpy() for name in ("slice_probabilities", "suvr", "regional_suvr", "features")}
-        probabilities = kept["slice_probabilities"]
-        votes = np.bincount(probabilities.argmax(axis=1), minlength=len(self.grades))
         return kept | {
-            "grade": np.argmax(votes + probabilities.mean(axis=0) / 2),
+            "grade": vote(kept["slice_probabilities"][None], np)[0],
             "suvr_grade": np.searchsorted(self.thresholds, kept["suvr"]),
+            "regional_grade": self.regional(kept["regional_suvr"]),
             "commonest": self.commonest,
         }
 
@@ -83,7 +98,8 @@ class BaplTrainer(Trainer):
         truth = np.array([self.grades.index(str(outcome.case.label)) for outcome in outcomes])
         inference.calibrate(self.model, temperature=fit_temperature(probabilities, truth), thresholds=self.thresholds)
         details = {
-            "plane": None if self.settings.whole_brain else self.settings.plane,
+            "plane": self.settings.plane if self.recipe.network == "slices" else None,
+            "regional_baseline": asdict(self.regional),
             "tracers": sorted({str(case["tracer"]) for case in self.train} - {""}),
             "suvr_thresholds": self.thresholds.round(3).tolist(),
             "suvr_by_grade": {
@@ -109,11 +125,18 @@ class BaplTrainer(Trainer):
                 graded = grader(units, training=True)
                 errors = error(batch["labels"], graded["logits"])
                 logs["centre_distance"] = tf.reduce_mean(centers(graded["features"], batch["labels"], training=True))
-                return tf.reduce_mean(errors) + self.recipe.center_weight * logs["centre_distance"]
+                return tf.reduce_mean(errors) + self.recipe.center_weight * logs["centre_distance"] + sum(grader.losses)
 
             return {"loss": descent(loss), **logs}
 
         return Step(run, [descent], [centers])
+
+    def _scaled_weights(self, labels: np.ndarray) -> list[np.ndarray]:
+        """The grader's starting weights, measuring from the training patients of the lowest grade."""
+        descriptions = np.array([self._views[case.key]["views"][0, 0] for case in self.train], np.float32)
+        self.learner.reset()
+        set_typical(self.learner.network, descriptions[labels == labels.min()], descriptions, ratios=networks.RATIOS)
+        return self.learner.network.get_weights()
 
     def _batches(self, labels: np.ndarray, rng: np.random.Generator) -> Iterator[dict[str, np.ndarray]]:
         counts = np.bincount(labels)
@@ -134,13 +157,14 @@ class BaplTrainer(Trainer):
             rng, volume = np.random.default_rng(int(case.content, 16)), case["volume"].astype(np.float32)
             plain, mirrored = cut(np.stack([volume, volume[::-1]])).numpy()
             views = [mirrored if index % 2 else plain for index in range(self.recipe.views)]
-            if not self.settings.whole_brain:
+            if self.recipe.network == "slices":
                 views[1:] = [another_view(view[..., 0], rng)[..., None] for view in views[1:]]
             return {"views": np.array([encode(view) for view in views], np.float16)}
 
         return derive_views(cases, key, views_of, "Encoding")
 
 
-def _suvr(case: Prepared) -> float:
-    volume, masks = case["volume"], regions.masks()
-    return volume[masks["cortex"]].mean(dtype=float) / volume[masks["cerebellum"]].mean(dtype=float)
+def _ratios_of(case: Prepared) -> list[float]:
+    """The global SUVR, and then each read region's."""
+    ratios = uptake_ratios(measure(case["volume"][None]), np)
+    return [float(ratios[name][0]) for name in ("global", *regions.READ_REGIONS)]

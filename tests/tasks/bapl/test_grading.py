@@ -12,14 +12,19 @@ from scipy import ndimage
 import kerasmed
 from kerasmed import InputError
 from kerasmed.cli import main
-from kerasmed.imaging import template
+from kerasmed.data.volumes import read_volume
+from kerasmed.imaging import regions, template
+from kerasmed.imaging.geometry import resample
 from kerasmed.serving.local import LocalModel
 from kerasmed.simulation.amyloid import simulate_scan
+from kerasmed.tasks.bapl.predictor import evidence_in_mni
+from kerasmed.tasks.bapl.preparation import prepare_pet
 from kerasmed.tasks.bapl.settings import BaplSettings
 from kerasmed.tasks.bapl.task import BaplTask
 from kerasmed.training.cache import cache_folder
 from kerasmed.training.road import Road
 from tests.conftest import TINY
+from tests.tasks.bapl.test_preparation import KNOWN_SUVR
 
 
 @pytest.fixture(scope="module")
@@ -33,33 +38,87 @@ def cohort(run):
 
 
 def new_scan(path, grade, seed=0):
-    regions = ["frontal", "temporal", "parietal", "precuneus"] if grade == 3 else []
-    scan = simulate_scan(grade, regions, np.random.default_rng(seed))
+    scan = simulate_scan(grade, regions.READ_REGIONS if grade == 3 else [], np.random.default_rng(seed))
     nib.save(nib.Nifti1Image(scan.data, scan.affine), path)
 
 
 def test_the_run_learns_and_its_report_names_no_one(run):
     assert run.metrics["learnt"] and run.metrics["metrics"]["positive_auc"]["value"] > 0.8
-    assert run.model.parent.name == "bapl-simulated" and set(run.metrics["baselines"]) == {"commonest", "suvr"}
+    assert run.model.parent.name == "bapl-simulated" and set(run.metrics["baselines"]) == {
+        "commonest",
+        "suvr",
+        "regional",
+    }
     table, report = pd.read_csv(run.folder / "predictions.csv"), run.report.read_text()
     assert (table["grade"] == table["true_grade"]).mean() == pytest.approx(run.metrics["metrics"]["accuracy"]["value"])
-    assert (table.filter(like="slice_").eq(table["grade"], axis=0).sum(axis=1) >= 4).all()  # of 11 votes for 3 grades
     assert "(simulated)" in report and "simulated-0" not in report and 'src="http' not in report
 
 
-def test_a_real_positive_scan_and_four_real_averages_are_graded_and_measured(run, real_data, tmp_path):
+def test_two_real_scans_and_four_real_averages_are_graded_and_measured(run, real_data, tmp_path):
     folder = real_data / "amyloid"
     options = {"out": tmp_path, "centiloid_masks": folder / "centiloid-masks", "table_only": True}
     scan = kerasmed.predict(run.model, folder / "scans", tracer="florbetapir", **options)
     table = pd.concat([scan, kerasmed.predict(run.model, folder / "averages", **options)]).set_index("id")
-    known = {"florbetapir-a": 1.89, "fbb-neg": 1.02, "fbb-pos": 1.55, "fbp-neg": 1.04, "fbp-pos": 1.50}
-    assert table["standard_suvr"].to_dict() == pytest.approx(known, abs=0.06)
-    assert (table["grade"] == "1").to_dict() == {name: "neg" in name for name in known}
-    assert table["centiloid_estimate"].dropna().to_dict() == pytest.approx({"florbetapir-a": 149.6}, abs=10)
+    assert table["standard_suvr"].to_dict() == pytest.approx(KNOWN_SUVR, abs=0.02)
+    assert (table["grade"] == "1").to_dict() == {name: "neg" in name for name in KNOWN_SUVR}
+    assert (table["suvr_grade"] == "1").to_dict() == {name: "neg" in name for name in KNOWN_SUVR}
+    centiloids = table["centiloid_estimate"].dropna().to_dict()
+    assert centiloids == pytest.approx({"florbetapir-a": 149.6, "florbetapir-b": 55.9}, abs=5)
+    assert set(table["frames"]) == {"the time after injection is not recorded"}
+
+
+def test_a_cut_cerebellum_gives_the_uncut_values_and_saturation_or_another_tracer_a_refusal(run, generate, tmp_path):
+    def predict(case):
+        return kerasmed.predict(run.model, generate(case), out=tmp_path / "out", table_only=True).set_index("id")
+
+    cut = predict("pet_cerebellum_cut")
+    for name in ("negative", "positive"):
+        assert cut["suvr"][f"{name}_cut"] == pytest.approx(cut["suvr"][f"{name}_whole"], rel=0.015)
+        assert cut["grade"][f"{name}_cut"] == cut["grade"][f"{name}_whole"]
+    assert predict("pet_clipped")["problem"].str.contains("saturated").tolist() == [True, True]
+    assert predict("pet_other_tracer")["problem"].str.contains("tau|APN").tolist() == [True, True]
+
+
+def test_the_export_finds_the_same_faults_in_voxels_that_another_program_registered(run, real_data):
+    def on_grid(name):
+        return resample(read_volume(real_data / f"amyloid/{name}.nii.gz"), template.mni_grid(), template.TO_SPM)
+
+    good = on_grid("averages/fbp-pos")
+    x, y, z = template.mni_grid().axes()
+    volumes = {
+        "good": good,
+        "cut": good * (z > -45),
+        "saturated": good.clip(max=0.8 * good.max()),
+        "uncorrected": good * np.exp(0.7 * ((x / 70) ** 2 + ((y + 18) / 88) ** 2)),
+        "fdg": on_grid("other-tracers/fdg"),
+        "flumazenil": on_grid("other-tracers/flumazenil"),
+    }
+    answer = LocalModel(run.model)({"volume": np.array(list(volumes.values()))})
+    assert dict(zip(volumes, answer["valid"], strict=True)) == {name: name == "good" for name in volumes}
+
+
+@pytest.mark.parametrize(("side", "sign"), [("left", -1), ("right", 1)])
+def test_the_evidence_lies_in_the_affected_region_on_the_affected_side(run, side, sign):
+    prepared = prepare_pet(simulate_scan(2, ["temporal"], np.random.default_rng(1), side))
+    model = LocalModel(run.model)
+    evidence = evidence_in_mni(model({"volume": prepared["volume"][None]})["evidence"][0], model.card)
+    peak = np.unravel_index(np.where(evidence == 0, -np.inf, evidence).argmax(), evidence.shape)
+    assert regions.masks()["temporal"][peak] and np.sign(template.mni_grid().axes()[0].flat[peak[0]]) == sign
+
+
+def test_another_network_is_exported_beside_the_served_one_and_its_slices_vote(run, tmp_path):
+    shutil.copytree(run.model, tmp_path / "bapl-simulated" / "1")
+    settings = TINY["bapl"] | {"plane": "axial", "out": tmp_path / "run", "models": tmp_path}
+    sliced = kerasmed.train("bapl", **settings)
+    assert sliced.model.parent.name.startswith("bapl-simulated-") and not (tmp_path / "bapl-simulated/2").exists()
+    assert sliced.model.parent.name in (tmp_path / "models.config").read_text()
+    assert kerasmed.train("bapl", **settings).model == sliced.model
+    table = pd.read_csv(sliced.folder / "predictions.csv")
+    assert (table.filter(like="slice_").eq(table["grade"], axis=0).sum(axis=1) >= 4).all()  # of 11 votes for 3 grades
 
 
 def test_what_is_not_a_brain_pet_is_refused_and_the_rest_graded(run, real_data, tmp_path):
-    new_scan(tmp_path / "good.nii", 3)
+    new_scan(tmp_path / "good.nii", 3, seed=1)
     good = nib.load(tmp_path / "good.nii")
     nib.save(nib.Nifti1Image(0 * good.get_fdata(), good.affine), tmp_path / "blank.nii")
     nib.save(good.slicer[:, :, good.shape[2] // 2 :], tmp_path / "cropped.nii")
@@ -127,7 +186,7 @@ def test_the_centre_loss_shrinks_the_spread_within_classes(run, tmp_path):
         road.travel()
         held_out = [each for each in road.outcomes() if each.fold == 1]
         features = pd.DataFrame(np.concatenate([each["features"] for each in held_out]))
-        return features.groupby(np.repeat([each.case.label for each in held_out], 11)).var().sum(axis=1).mean()
+        return features.groupby(np.array([each.case.label for each in held_out])).var().sum(axis=1).mean()
 
     assert spread(1.0) < spread(0.0) / 2
 
