@@ -1,4 +1,7 @@
-"""The figures of docs/bapl.md that no single command gives. Parts: cohorts, recipes, poses, localisation."""
+"""The figures of docs/bapl.md that no single command gives.
+
+Parts: cohorts, crossed, registration, real, calibration, recipes, localisation.
+"""
 
 import os
 import subprocess
@@ -10,65 +13,149 @@ from pathlib import Path
 import nibabel as nib
 import numpy as np
 import pandas as pd
-from nibabel.affines import from_matvec
+from joblib import Parallel, delayed
+from nibabel.affines import apply_affine, from_matvec
 from nibabel.processing import resample_to_output
 from scipy.spatial.transform import Rotation
 
 import kerasmed
 from benchmarks.harness import REAL_DATA
+from kerasmed.data.volumes import read_volume
+from kerasmed.evaluation.segmentation import dice
+from kerasmed.imaging import template
+from kerasmed.imaging.geometry import Grid
 from kerasmed.imaging.regions import READ_REGIONS, territories
-from kerasmed.serving.layout import read_card
-from kerasmed.simulation.amyloid import simulate_scan
+from kerasmed.imaging.uptake import measure, uptake_ratios
+from kerasmed.serving.local import LocalModel
+from kerasmed.simulation.amyloid import simulate_scan, write_cohort
+from kerasmed.tasks.bapl.centiloids import StandardMasks
 from kerasmed.tasks.bapl.predictor import evidence_in_mni
-from kerasmed.tasks.bapl.preparation import prepare_pet
+from kerasmed.tasks.bapl.preparation import prepare_pet, registration_of
 from kerasmed.tasks.bapl.settings import BaplSettings
 from kerasmed.tasks.bapl.task import BaplTask
 from kerasmed.training.road import Road
 
 WORK = Path("runs/amyloid")
+MASKS = REAL_DATA / "amyloid/centiloid-masks"
 SEEDS = (0, 1, 2)
+DEVELOPMENT_SEED = 7
+# Ours, and two that paint uptake on 121 real heads.
+SIMULATORS = {"embedded": None, "healthy heads": "simulate_pet.py", "clinic heads": "simulate_hard_pet.py"}
+NETWORKS = {"default": {}, "whole brain": {"whole_brain": True}, "slices": {"plane": "coronal"}}
 
 
-def painted_cohort(seed: int) -> dict[str, Path]:
-    """Simulated uptake on 121 real heads, by a simulator that is not ours."""
-    folder = WORK / f"painted-{seed}"
+def cohort(simulator: str, seed: int) -> dict[str, Path]:
+    folder = WORK / f"{simulator.split()[0]}-{seed}"
     if not (folder / "labels.csv").exists():
-        simulator = REAL_DATA.parent / "tools" / "simulate_pet.py"
-        subprocess.run([sys.executable, simulator, REAL_DATA / "ixi", folder, "--seed", str(seed)], check=True)
+        if script := SIMULATORS[simulator]:
+            command = [REAL_DATA.parent / "tools" / script, REAL_DATA / "ixi", folder, "--seed", str(seed)]
+            subprocess.run([sys.executable, "-B", *command], check=True)
+        else:
+            write_cohort(folder, BaplTask.simulated_patients, seed=seed)
     return {"data": folder / "scans", "labels": folder / "labels.csv"}
 
 
+def trained(simulator: str, seed: int, network: str = "default"):
+    settings = cohort(simulator, seed) | NETWORKS[network]
+    return kerasmed.train("bapl", **settings, seed=seed, simulated=True, models=WORK / "models")
+
+
 def cohorts() -> None:
+    """The default on every simulator, and the other networks on the hardest."""
     rows = []
-    for whole_brain, seed in product((False, True), SEEDS):
-        cohort = painted_cohort(seed if whole_brain else 0)
-        run = kerasmed.train(
-            "bapl", **cohort, seed=seed, whole_brain=whole_brain, simulated=True, models=WORK, name="x"
+    pairs = [*product(SIMULATORS, ["default"]), ("clinic heads", "whole brain"), ("clinic heads", "slices")]
+    for (simulator, network), seed in product(pairs, SEEDS):
+        found = trained(simulator, seed, network).metrics
+        row = {"simulator": simulator, "network": network, "seed": seed, "failed": found["left_out"]}
+        for name, metrics in {"model": found["metrics"], **found["baselines"]}.items():
+            row |= {name: metrics["accuracy"]["value"], f"{name} recall 2": metrics["recall_2"]["value"]}
+        rows.append(row)
+    table = pd.DataFrame(rows).drop(columns=["commonest", "commonest recall 2"])
+    means = table.drop(columns="seed").groupby(["simulator", "network"]).mean()
+    print("Simulated:", table.round(3).to_string(), means.round(3).to_string(), sep="\n")
+
+
+def crossed() -> None:
+    """Each simulator's model of seed 0, on the other simulators' cohorts of seed 1."""
+    for learnt_from, scored_on in permutations(SIMULATORS, 2):
+        model, out = trained(learnt_from, 0).model, WORK / f"{learnt_from} on {scored_on}"
+        found = kerasmed.evaluate(model, **cohort(scored_on, 1), simulated=True, table_only=True, out=out)
+        scores = {"model": found["metrics"], **found["baselines"]}
+        accuracies = {name: round(metrics["accuracy"]["value"], 3) for name, metrics in scores.items()}
+        print(f"Simulated, {learnt_from} on {scored_on}: {accuracies}, {found['left_out']} left out", flush=True)
+
+
+def measured(path: Path) -> dict[str, object]:
+    prepared = prepare_pet(read_volume(path))
+    row = {name: prepared[name] for name in ("quality", "problem")}
+    if not prepared["problem"]:
+        means = measure(prepared["volume"][None])
+        row["own"] = means["global"][0] / means["cerebellum"][0]
+        row["suvr"] = uptake_ratios(means, np)["global"][0]
+        row["standard"] = StandardMasks(MASKS).suvr(prepared["volume"])
+    if (truth := path.parents[1] / "brains" / path.name).exists():
+        brain = read_volume(truth)
+        found = registration_of(prepared).to_scan(template.brain().astype(np.float32), Grid.of(brain))
+        row["dice"] = dice(found > 0.5, brain.data > 0)
+    return row
+
+
+def measured_cohort(simulator: str, seed: int) -> pd.DataFrame:
+    paths = cohort(simulator, seed)
+    rows = Parallel(n_jobs=-1)(map(delayed(measured), sorted(paths["data"].iterdir())))
+    return pd.DataFrame(rows).join(pd.read_csv(paths["labels"]))
+
+
+def registration() -> None:
+    """The brain's Dice, and our SUVR against the standard masks' and the true one."""
+    for seed in SEEDS:
+        table = measured_cohort("clinic heads", seed)
+        centiloids = 175 * (table["suvr"] - table["standard"]).abs()  # florbetapir's slope is the steepest
+        print(
+            f"Simulated, seed {seed}: {(table['problem'] != '').sum()} of {len(table)} refused; "
+            f"Dice {table['dice'].mean():.3f}, at least {table['dice'].min():.3f}; quality at least "
+            f"{table['quality'].min():.2f}; r with the true SUVR {table['suvr'].corr(table['true_suvr']):.3f}; "
+            f"{(centiloids <= 4).mean():.1%} within 4 Centiloids of the standard masks"
         )
-        found, table = (
-            run.metrics,
-            pd.read_csv(run.folder / "predictions.csv").merge(pd.read_csv(cohort["labels"]), on="patient"),
-        )
-        rows.append(
-            {"network": "whole brain" if whole_brain else "slices", "seed": seed, "failed": found["left_out"]}
-            | {name: found["metrics"][name]["value"] for name in ("accuracy", "recall_2", "positive_auc")}
-            | {f"suvr_{name}": found["baselines"]["suvr"][name]["value"] for name in ("accuracy", "recall_2")}
-            | {"suvr_r": table["suvr"].corr(table["true_suvr"])}
-        )
-    print(
-        f"Simulated:\n{pd.DataFrame(rows).round(3).to_string()}\n{pd.DataFrame(rows).groupby('network').mean().round(3).to_string()}"
-    )
+
+
+def calibration() -> None:
+    """The line of `imaging.uptake`, from the development cohorts alone."""
+    table = pd.concat([measured_cohort(simulator, DEVELOPMENT_SEED) for simulator in SIMULATORS])
+    slope, intercept = np.polyfit(table["own"], table["standard"], 1)
+    fit = table["own"].corr(table["standard"]) ** 2
+    print(f"Simulated, {len(table)} scans: standard = {slope:.3f} · own {intercept:+.3f}, R² {fit:.4f}")
+
+
+def real() -> None:
+    """The six real files as they are, turned by 20° and moved by 40 mm, and cut through the lower cerebellum."""
+    model, rng = trained("embedded", 0).model, np.random.default_rng(0)
+    for path in sorted([*REAL_DATA.glob("amyloid/scans/*"), *REAL_DATA.glob("amyloid/averages/*")]):
+        scan, folder = nib.as_closest_canonical(nib.squeeze_image(nib.load(path))), WORK / "real" / path.name
+        scan = nib.Nifti1Image(scan.get_fdata(dtype=np.float32), scan.affine)
+        folder.mkdir(parents=True, exist_ok=True)
+        nib.save(scan, folder / "whole.nii")
+        for number in range(10):
+            axis, direction = (each / np.linalg.norm(each) for each in rng.normal(size=(2, 3)))
+            move = from_matvec(Rotation.from_rotvec(20 * axis, degrees=True).as_matrix(), 40 * direction)
+            moved = nib.Nifti1Image(scan.dataobj, move @ scan.affine)
+            nib.save(resample_to_output(moved, 2, order=1) if number % 2 else moved, folder / f"moved-{number}.nii")
+        to_voxels = np.linalg.inv(scan.affine) @ prepare_pet(read_volume(path))["transform"]
+        for depth in (45, 50, 55):
+            first = round(apply_affine(to_voxels, [0, -62, -depth])[2])
+            nib.save(scan.slicer[:, :, first:], folder / f"cut-{depth}.nii")
+        table = kerasmed.predict(model, folder, out=folder / "answers", table_only=True, centiloid_masks=MASKS)
+        summary = {"grade": set, "standard_suvr": ["min", "max"], "suvr": ["min", "max"], "problem": set}
+        print(path.name, table.groupby(table["id"].str[:3]).agg(summary).round(3).to_string(), sep="\n")
 
 
 def recipes(patients: int = 48) -> None:
     """Cross-validation by each recipe, from prepared scans, on the same two folds of a reduced cohort."""
-    cohort = painted_cohort(0)
-    pd.read_csv(cohort["labels"], dtype=str).head(patients).to_csv(WORK / "reduced.csv", index=False)
+    paths = cohort("healthy heads", 0)
+    pd.read_csv(paths["labels"], dtype=str).head(patients).to_csv(WORK / "reduced.csv", index=False)
     os.environ["KERASMED_CACHE"] = str(WORK / "cache")  # so that the default has encoded nothing yet
     for recipe in ("default", "paper"):
-        settings = BaplSettings(
-            data=cohort["data"], labels=WORK / "reduced.csv", folds=2, recipe=recipe, simulated=True
-        )
+        settings = BaplSettings(data=paths["data"], labels=WORK / "reduced.csv", folds=2, recipe=recipe, simulated=True)
         road = Road(BaplTask(settings), deploy=False)
         road.claim()
         wall, processor = time.monotonic(), time.process_time()
@@ -77,58 +164,31 @@ def recipes(patients: int = 48) -> None:
         print(f"Simulated, {recipe}: accuracy {road.evaluate().metrics['accuracy']} in {spent}", flush=True)
 
 
-def poses() -> None:
-    """A real positive scan in every axis order; it and a real negative average, turned by 20° and moved by 40 mm."""
-    model, rng = kerasmed.train("bapl", models=WORK).model, np.random.default_rng(0)
-    for path in (REAL_DATA / "amyloid/scans/florbetapir-a.nii.gz", REAL_DATA / "amyloid/averages/fbb-neg.nii.gz"):
-        scan, folder = nib.squeeze_image(nib.load(path)), WORK / "poses" / path.name
-        scan = nib.Nifti1Image(scan.get_fdata(dtype=np.float32), scan.affine)
-        folder.mkdir(parents=True, exist_ok=True)
-        orders = list(product(permutations(range(3)), product((1, -1), repeat=3)))
-        for number, order in enumerate(orders if "scans" in path.parts else orders[:1]):
-            nib.save(scan.as_reoriented(np.transpose(order)), folder / f"order-{number}.nii")
-        for number in range(10):
-            axis, direction = (each / np.linalg.norm(each) for each in rng.normal(size=(2, 3)))
-            move = from_matvec(Rotation.from_rotvec(20 * axis, degrees=True).as_matrix(), 40 * direction)
-            moved = nib.Nifti1Image(scan.dataobj, move @ scan.affine)
-            nib.save(resample_to_output(moved, 2, order=1) if number % 2 else moved, folder / f"moved-{number}.nii")
-        table = kerasmed.predict(model, folder, out=folder / "answers", table_only=True).set_index("id")
-        table["change"] = (table["suvr"] / table["suvr"]["order-0"] - 1).abs()
-        summary = {"grade": set, "change": "max", "problem": set, "suvr": "size"}
-        print(path.name, table.groupby(table.index.str[:5]).agg(summary), sep="\n")
-
-
 def localisation(scans: int = 80) -> None:
     """Where the evidence peaks in new simulated BAPL 2 scans with one affected region."""
-    import keras
-
     rng = np.random.default_rng(1)
-    regions = np.resize(READ_REGIONS, scans)
-    volumes = np.array([prepare_pet(simulate_scan(2, [region], rng))["volume"] for region in regions], np.float32)
-    for whole_brain in (False, True):
-        folder = kerasmed.train("bapl", whole_brain=whole_brain, models=WORK).model
-        model, card = keras.models.load_model(folder / "model.keras"), read_card(folder)
-
-        def hits(answer: dict[str, np.ndarray], card: object = card) -> np.ndarray:
-            peaks = (evidence_in_mni(each, card).argmax() for each in answer["evidence"])
-            return np.array([territories()[region].flat[peak] for region, peak in zip(regions, peaks, strict=True)])
-
-        answer = model.predict({"volume": volumes}, batch_size=4, verbose=0)
-        right, found, by_chance = answer["grade"] == b"2", hits(answer), []
-        for _ in range(10):
-            for weight in model.get_layer("grader").trainable_weights:
-                weight.assign(rng.normal(0, weight.numpy().std() or 1, weight.shape))
-            by_chance.append(hits(model.predict({"volume": volumes}, batch_size=4, verbose=0))[right].mean())
-        by_region = {
-            name: f"{found[right & (regions == name)].sum()}/{sum(right & (regions == name))}" for name in READ_REGIONS
-        }
+    affected = np.resize(READ_REGIONS, scans)
+    volumes = [prepare_pet(simulate_scan(2, [region], rng))["volume"] for region in affected]
+    for network in NETWORKS:
+        model, hits = LocalModel(trained("embedded", 0, network).model), []
+        for region, volume in zip(affected, volumes, strict=True):
+            answer = model({"volume": volume[None]})
+            if answer["grade"][0] == "2":
+                evidence = evidence_in_mni(answer["evidence"][0], model.card)
+                hits.append(territories()[region].flat[np.where(evidence == 0, -np.inf, evidence).argmax()])
         print(
-            f"Simulated, {whole_brain=}: {right.sum()} of {scans} graded 2; the peak is in "
-            f"the region in {found[right].mean():.2f} {by_region}, and with random weights in "
-            f"{np.mean(by_chance):.2f} (10 draws, from {min(by_chance):.2f} to {max(by_chance):.2f})"
+            f"Simulated, {network}: {len(hits)} of {scans} graded 2; the peak is in the region in {np.mean(hits):.2f}"
         )
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("cohorts", "recipes", "poses", "localisation"):
+    for part in sys.argv[1:] or (
+        "cohorts",
+        "crossed",
+        "registration",
+        "real",
+        "calibration",
+        "recipes",
+        "localisation",
+    ):
         globals()[part]()
