@@ -4,8 +4,7 @@ These tracers gather in the scalp, whose edge can be the clearest in the scan. S
 the fit, and it is tried from inside the head as well as from its outline.
 """
 
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
@@ -16,6 +15,7 @@ from kerasmed.imaging.geometry import Grid, canonical, coarsen, interpolate, res
 from kerasmed.imaging.pose_fit import SCALES, Level, PoseFit, best_of, ceiling_of, lattice_of, matrix_of
 from kerasmed.imaging.quality import near_brain, registration_problem
 from kerasmed.imaging.registration import Registration, rough_poses
+from kerasmed.imaging.resolution import COMMON_BLUR, apparent_blur
 from kerasmed.imaging.smooth_warp import fit_smooth_warp
 from kerasmed.imaging.warps import Warp, resized
 
@@ -28,18 +28,9 @@ _CORE = 12  # mm below the brain's surface
 _RETREATS = ((0, 0), (0.08, 4), (0.16, 0), (0.16, 10))
 
 
-@cache
-def uptake_maps() -> np.ndarray:
-    """What amyloid PET is a mix of. Two shells around the ventricles let them be wider than the template's."""
-    grey, white = template.tissue("gm"), template.tissue("wm")
-    to_ventricles = ndimage.distance_transform_edt(~regions.lateral_ventricles(), sampling=2)
-    shells = [(grey + white) * (to_ventricles <= reach) for reach in (4, 8)]
-    return np.array([grey, white, *regions.grey_matter_parts(), *shells, regions.skull_base()], np.float32)
-
-
 # The maps are blurred more than the scan, by the scanner's own blur and by how people's gyri differ.
-_SEARCH = Level(uptake_maps, margin=0, spacing=4, scan_blur=6, map_blur=10, stride=4, restraint=0.015)
-FINE = Level(uptake_maps, margin=2, spacing=4, scan_blur=6, map_blur=11, stride=3, restraint=0.015)
+_SEARCH = Level(regions.uptake_maps, margin=0, spacing=4, scan_blur=6, map_blur=10, stride=4, restraint=0.015)
+FINE = Level(regions.uptake_maps, margin=2, spacing=4, scan_blur=6, map_blur=11, stride=3, restraint=0.015)
 
 
 @dataclass(frozen=True)
@@ -73,9 +64,9 @@ def blank_as_nan(scan: Volume) -> Volume:
     return Volume(np.where(is_blank, np.float32(np.nan), scan.data), scan.affine)
 
 
-def register_pet(scan: Volume) -> PetRegistration:
+def register_pet(original: Volume) -> PetRegistration:
     """Find the brain in a scan that has been through `blank_as_nan`."""
-    scan = coarsen(canonical(scan), FINE.spacing)
+    scan = coarsen(canonical(original), FINE.spacing)
     search, tried = PoseFit(scan, _SEARCH), []
     for outline in rough_poses(Volume(np.nan_to_num(scan.data), scan.affine)):
         tried += [search.refine(_retreated(outline, *retreat)) for retreat in _RETREATS]
@@ -86,7 +77,14 @@ def register_pet(scan: Volume) -> PetRegistration:
     coverage = float(fine.sees(pose)[fine.lattice.depth > _CORE].mean())
     if not explained:
         return PetRegistration(matrix_of(pose), 0.0, coverage, Warp(np.zeros((3, *template.mni_grid().shape))))
-    return PetRegistration(matrix_of(pose), core_quality(fine, pose), coverage, fit_smooth_warp(fine, pose))
+    first = PetRegistration(matrix_of(pose), core_quality(fine, pose), coverage, fit_smooth_warp(fine, pose))
+
+    # A blurred edge draws the fit inwards, so it is repeated with every scan equally blurred.
+    own_blur = apparent_blur(np.nan_to_num(first.to_mni(original)))
+    added_blur = np.sqrt(max(FINE.scan_blur**2 + COMMON_BLUR**2 - own_blur**2, 0))
+    matched = PoseFit(scan, FINE, scan_blur=added_blur)
+    pose = matched.refine(pose).pose
+    return replace(first, transform=matrix_of(pose), warp=fit_smooth_warp(matched, pose))
 
 
 def core_quality(fit: PoseFit, pose: np.ndarray) -> float:
@@ -121,7 +119,9 @@ def filled(uptake: np.ndarray) -> np.ndarray:
     every = (slice(FINE.stride // 2, None, FINE.stride),) * 3
     known = in_brain[every][lattice.chosen]
     constant, *mix = np.linalg.lstsq(lattice.maps[known], measured[every][lattice.chosen][known])[0]
-    expected = constant + template.blurred(np.tensordot(np.array(mix, np.float32), uptake_maps(), 1), FINE.map_blur)
+    expected = constant + template.blurred(
+        np.tensordot(np.array(mix, np.float32), regions.uptake_maps(), 1), FINE.map_blur
+    )
     expected = expected.clip(0.1 * expected[in_brain].mean())
 
     nearby, nearby_expected = template.blurred(np.array([measured, expected]) * in_brain, _NEARBY)

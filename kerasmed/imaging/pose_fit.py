@@ -94,14 +94,15 @@ def ceiling_of(values: np.ndarray) -> float:
 class PoseFit:
     """A scan at one level. Its NaNs are voxels that were not measured, and they do not count."""
 
-    def __init__(self, scan: Volume, level: Level) -> None:
+    def __init__(self, scan: Volume, level: Level, *, scan_blur: float | None = None) -> None:
+        fwhm = level.scan_blur if scan_blur is None else scan_blur
         self.level = level
         self.lattice = lattice_of(level)
         small = coarsen(scan, level.spacing)
         self._is_measured = ~np.isnan(small.data)
-        self.scan = blur(Volume(np.nan_to_num(small.data), small.affine), level.scan_blur)
+        self.scan = blur(Volume(np.nan_to_num(small.data), small.affine), fwhm)
         if not self._is_measured.all():  # so that the blank does not darken the voxels beside it
-            weight = blur(Volume(self._is_measured.astype(np.float32), small.affine), level.scan_blur).data
+            weight = blur(Volume(self._is_measured.astype(np.float32), small.affine), fwhm).data
             self.scan = Volume(self.scan.data / weight.clip(1e-3), small.affine)
         self.to_voxels = np.linalg.inv(small.affine)[:3]
 

@@ -4,6 +4,7 @@ from functools import cache
 from typing import Literal
 
 import numpy as np
+from scipy import ndimage
 
 from kerasmed.imaging import template
 from kerasmed.imaging.components import largest_component
@@ -109,3 +110,12 @@ def lateral_ventricles() -> np.ndarray:
 def hemispheres() -> dict[str, np.ndarray]:
     x = template.mni_grid().axes()[0]
     return {"left": x < 0, "right": x > 0}
+
+
+@cache
+def uptake_maps() -> np.ndarray:
+    """What amyloid PET is a mix of. Two shells around the ventricles let them be wider than the template's."""
+    grey, white = template.tissue("gm"), template.tissue("wm")
+    to_ventricles = ndimage.distance_transform_edt(~lateral_ventricles(), sampling=2)
+    shells = [(grey + white) * (to_ventricles <= reach) for reach in (4, 8)]
+    return np.array([grey, white, *grey_matter_parts(), *shells, skull_base()], np.float32)

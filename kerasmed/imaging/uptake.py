@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from kerasmed.imaging import regions, template
-from kerasmed.imaging.pet_registration import uptake_maps
 
 CELL = 2  # voxels of the 2 mm grid along each side of a cell, over which the probes are constant
 SIDED_REGIONS = (*regions.READ_REGIONS, "striatum")
@@ -60,7 +59,7 @@ def _rim_weights(inner: np.ndarray) -> np.ndarray:
     # Every other voxel will do for a fit so smooth.
     every = (slice(1, None, 2),) * 3
     chosen = inner[every]
-    maps = template.blurred(uptake_maps()[:-1], 9, stride=2)[:, chosen]
+    maps = template.blurred(regions.uptake_maps()[:-1], 9, stride=2)[:, chosen]
     usual = 1.3 * maps[0] + 2.2 * maps[1]
     rise = usual / usual.mean() * (outwards[every][chosen] - outwards[every][chosen].mean())
     weights = np.zeros(inner.shape, np.float32)

@@ -34,7 +34,7 @@ class BaplPredictor(Predictor):
 
     def prepare(self, case: Case) -> Mapping[str, Any]:
         check_pet(case.source)
-        return PetPreparation(warp=self.card.format > 1)(case)  # a model in format 1 learnt from scans with no warp
+        return PetPreparation(plain=self.card.format == 1)(case)
 
     def inputs(self, prepared: Mapping[str, Any]) -> Mapping[str, np.ndarray]:
         return {"volume": prepared["volume"][None].astype(np.float32)}

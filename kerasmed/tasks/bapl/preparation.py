@@ -22,6 +22,7 @@ from kerasmed.imaging.pet_registration import (
 )
 from kerasmed.imaging.plausibility import is_too_sharp_for_pet
 from kerasmed.imaging.quality import registration_picture
+from kerasmed.imaging.resolution import at_common_resolution
 from kerasmed.imaging.uptake import measure, reference_level
 from kerasmed.imaging.warps import Warp, resized
 from kerasmed.training.store import Arrays
@@ -34,19 +35,19 @@ LEAST_READ_REGION = 0.7
 @dataclass(frozen=True)
 class PetPreparation:
     version: int = 2
-    warp: bool = True
+    plain: bool = False  # with no warp and no smoothing, as the models in format 1 learnt
 
     def __call__(self, case: Case) -> Arrays:
         scan = read_pet(case.source)
         record = {"tracer": tracer_of(case.source) or "", "frames": frames_of(case.source).description}
-        return prepare_pet(scan, warp=self.warp) | identify(scan.data) | record
+        return prepare_pet(scan, plain=self.plain) | identify(scan.data) | record
 
 
-def prepare_pet(scan: Volume, *, warp: bool = True) -> dict[str, Any]:
-    """Register the scan, fill in what little is cut off, and divide it by its mean in the whole cerebellum."""
+def prepare_pet(scan: Volume, *, plain: bool = False) -> dict[str, Any]:
+    """Register the scan, fill in what little is cut off, smooth it if it is sharp, and divide it by its cerebellum."""
     small = blank_as_nan(coarsen(canonical(scan), 2))
     found = register_pet(small)
-    if not warp:
+    if plain:
         found = replace(found, warp=Warp(np.zeros_like(found.warp.field)))
     measured = found.to_mni(small)
     is_missing = np.isnan(measured)
@@ -55,9 +56,10 @@ def prepare_pet(scan: Volume, *, warp: bool = True) -> dict[str, Any]:
     uptake = np.zeros_like(measured)
     problem = _registration_problem(small, found, measured) or _cerebellum_problem(shares["cerebellum"])
     if not problem:
-        uptake = filled(measured)
-        uptake = (uptake / reference_level(measure(uptake[None]), np)).clip(0, 100)
+        uptake = _over_reference(filled(measured))
         problem = _fault_of(uptake) or _read_region_problem(shares)
+    if not (problem or plain):
+        uptake = _over_reference(at_common_resolution(uptake))
     return {
         "volume": (0 * uptake if problem else uptake).astype(np.float16),
         "missing": np.packbits(is_missing),
@@ -77,6 +79,10 @@ def registration_of(prepared: Mapping[str, Any]) -> PetRegistration:
 def missing_of(prepared: Mapping[str, Any]) -> np.ndarray:
     """Which voxels of the prepared volume lay outside the scan, and so were filled in."""
     return np.unpackbits(prepared["missing"]).reshape(template.mni_grid().shape).astype(bool)
+
+
+def _over_reference(uptake: np.ndarray) -> np.ndarray:
+    return (uptake / reference_level(measure(uptake[None]), np)).clip(0, 100)
 
 
 def _registration_problem(scan: Volume, found: PetRegistration, measured: np.ndarray) -> str:
