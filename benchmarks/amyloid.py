@@ -1,12 +1,13 @@
 """The figures of docs/bapl.md that no single command gives.
 
-Parts: cohorts, crossed, registration, real, calibration, recipes, localisation.
+Parts: cohorts, crossed, registration, real, calibration, repeats, recipes, localisation.
 """
 
 import os
 import subprocess
 import sys
 import time
+from importlib import import_module
 from itertools import permutations, product
 from pathlib import Path
 
@@ -16,20 +17,23 @@ import pandas as pd
 from joblib import Parallel, delayed
 from nibabel.affines import apply_affine, from_matvec
 from nibabel.processing import resample_to_output
+from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 import kerasmed
 from benchmarks.harness import REAL_DATA
+from kerasmed.data.volume import Volume
 from kerasmed.data.volumes import read_volume
 from kerasmed.evaluation.segmentation import dice
 from kerasmed.imaging import template
-from kerasmed.imaging.geometry import Grid
+from kerasmed.imaging.geometry import Grid, blur, canonical
 from kerasmed.imaging.regions import READ_REGIONS, territories
 from kerasmed.imaging.uptake import measure, uptake_ratios
 from kerasmed.serving.local import LocalModel
 from kerasmed.simulation.amyloid import simulate_scan, write_cohort
-from kerasmed.tasks.bapl.centiloids import StandardMasks
-from kerasmed.tasks.bapl.predictor import evidence_in_mni
+from kerasmed.tasks.bapl.atlases import StandardMasks
+from kerasmed.tasks.bapl.centiloids import centiloids, uncertainty
+from kerasmed.tasks.bapl.evidence import evidence_in_mni
 from kerasmed.tasks.bapl.preparation import prepare_pet, registration_of
 from kerasmed.tasks.bapl.settings import BaplSettings
 from kerasmed.tasks.bapl.task import BaplTask
@@ -110,12 +114,12 @@ def registration() -> None:
     """The brain's Dice, and our SUVR against the standard masks' and the true one."""
     for seed in SEEDS:
         table = measured_cohort("clinic heads", seed)
-        centiloids = 175 * (table["suvr"] - table["standard"]).abs()  # florbetapir's slope is the steepest
+        errors = 175 * (table["suvr"] - table["standard"]).abs()  # florbetapir's slope is the steepest
         print(
             f"Simulated, seed {seed}: {(table['problem'] != '').sum()} of {len(table)} refused; "
             f"Dice {table['dice'].mean():.3f}, at least {table['dice'].min():.3f}; quality at least "
             f"{table['quality'].min():.2f}; r with the true SUVR {table['suvr'].corr(table['true_suvr']):.3f}; "
-            f"{(centiloids <= 4).mean():.1%} within 4 Centiloids of the standard masks"
+            f"{(errors <= 4).mean():.1%} within 4 Centiloids of the standard masks"
         )
 
 
@@ -125,6 +129,42 @@ def calibration() -> None:
     slope, intercept = np.polyfit(table["own"], table["standard"], 1)
     fit = table["own"].corr(table["standard"]) ** 2
     print(f"Simulated, {len(table)} scans: standard = {slope:.3f} · own {intercept:+.3f}, R² {fit:.4f}")
+
+
+def scanned_twice(path: Path, grade: int, rng: np.random.Generator) -> list[float]:
+    """One clinic head's SUVR in two scans, each with its own noise, pose and resolution."""
+    sys.dont_write_bytecode = True
+    sys.path.insert(0, str(REAL_DATA.parent / "tools"))
+    clinic = import_module("simulate_hard_pet")
+    head = canonical(read_volume(REAL_DATA / "ixi/t1" / path.name.replace(".nii", "_T1.nii")))
+    healthy = canonical(read_volume(path)).data.astype(int)
+    labels, (uptake, _) = clinic.atrophied(healthy, rng.uniform()), clinic.uptake_by_region(grade, rng)
+    activity = np.where(labels > 0, uptake[labels], clinic.outside_the_brain(head.data, healthy, rng.uniform(0, 2.2)))
+    suvrs = []
+    for _ in range(2):
+        signal = blur(Volume(activity.astype(np.float32), head.affine), rng.uniform(4, 9)).data
+        noise = ndimage.gaussian_filter(rng.standard_normal(signal.shape, np.float32), rng.uniform(0.6, 1.1))
+        counts = (signal + noise / noise.std() * rng.uniform(0.05, 0.2) * np.sqrt(signal)).clip(0)
+        posed = nib.Nifti1Image(counts, clinic.scanner_pose(rng) @ head.affine)
+        image = resample_to_output(posed, rng.uniform(2, 3), order=1)
+        prepared = prepare_pet(Volume(image.get_fdata(dtype=np.float32), image.affine))
+        suvrs.append(uptake_ratios(measure(prepared["volume"][None]), np)["global"][0])
+    return suvrs
+
+
+def repeats() -> None:
+    paths = sorted(REAL_DATA.glob("ixi/regions/*"))
+    for seed in SEEDS:
+        grades, generators = (
+            np.resize([1, 3, 1, 2, 1, 3, 1, 3], len(paths)),
+            np.random.default_rng(seed).spawn(len(paths)),
+        )
+        first, second = np.transpose(Parallel(n_jobs=-1)(map(delayed(scanned_twice), paths, grades, generators)))
+        differences = centiloids(first, "florbetapir") - centiloids(second, "florbetapir")
+        covered = np.abs(differences) <= uncertainty(first, "florbetapir", 0)
+        print(
+            f"Simulated, seed {seed}: SD {differences.std():.2f} Centiloids; {covered.mean():.1%} within the uncertainty"
+        )
 
 
 def real() -> None:
@@ -188,6 +228,7 @@ if __name__ == "__main__":
         "registration",
         "real",
         "calibration",
+        "repeats",
         "recipes",
         "localisation",
     ):

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kerasmed.errors import InputError
-from kerasmed.serving.settings import EvaluateSettings, PredictSettings
+from kerasmed.serving.settings import EvaluateSettings, PredictSettings, QuantifySettings
 from kerasmed.tasks import part_of
 
 if TYPE_CHECKING:
@@ -42,6 +42,16 @@ def predict(model: str | Path, scans: str | Path, **settings: Any) -> "pd.DataFr
 
     predictor, loaded = _open(model, _settings(PredictSettings, settings))
     return write_answers(predictor, loaded, loaded.name, Path(scans))
+
+
+def quantify(scans: str | Path, **settings: Any) -> "pd.DataFrame":
+    """Measure amyloid PET in SUVR and Centiloids, with no model. Returns the rows that this adds to the table."""
+    from kerasmed.serving.predict import Job, add_to_table
+    from kerasmed.tasks.bapl.quantify import Quantifier
+
+    quantifier = Quantifier(_settings(QuantifySettings, settings))
+    job = Job(quantifier.settings.out, "predictions.csv", model="none", question="quantify")
+    return add_to_table(job, quantifier, Path(scans), quantifier.answer)
 
 
 def prepare(model: str | Path, scans: str | Path, **settings: Any) -> "pd.DataFrame":
@@ -84,7 +94,9 @@ def _open(model: str | Path, settings: PredictSettings) -> tuple["Predictor", "L
 
     path = Path(model)
     loaded = ServedModel(path.name, settings.server, settings.timeout) if settings.server else LocalModel(path)
-    return part_of(loaded.card.task, "predictor")(loaded.card, settings), loaded
+    predictor = part_of(loaded.card.task, "predictor")(loaded.card, settings)
+    predictor.model_title = loaded.title
+    return predictor, loaded
 
 
 def _task(name: str, settings: dict[str, Any]) -> Any:

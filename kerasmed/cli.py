@@ -1,5 +1,6 @@
 """The `kerasmed` command."""
 
+import shutil
 import signal
 import sys
 from collections.abc import Callable, Sequence
@@ -7,11 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import tyro
-from tyro.conf import OmitArgPrefixes, Positional
+from tyro.conf import Positional
 
 from kerasmed import api
 from kerasmed.errors import InputError
-from kerasmed.serving.settings import EvaluateSettings, PredictSettings
+from kerasmed.serving.settings import EvaluateSettings, PredictSettings, QuantifySettings
 from kerasmed.tasks import TASKS, part_of
 
 if TYPE_CHECKING:
@@ -30,6 +31,15 @@ def _check(arguments: Sequence[str]) -> int:
     task, *flags = arguments if arguments and not arguments[0].startswith("-") else ["bapl", *arguments]
     others = [flag for flag in flags if flag != "--headers-only"]
     return int(bool(api.check(task, headers_only=others != flags, **_task_settings("check", task, others))))
+
+
+def _quantify(arguments: Sequence[str]) -> int:
+    """SCANS: measure amyloid PET in SUVR and Centiloids, with no model"""
+
+    def run(scans: Positional[Path], settings: Annotated[QuantifySettings, tyro.conf.arg(name="")]) -> int:
+        return _show(api.quantify(scans, **vars(settings)), settings.out)
+
+    return _parse("quantify", run, arguments)
 
 
 def _predict(arguments: Sequence[str]) -> int:
@@ -73,13 +83,20 @@ def _verify(arguments: Sequence[str]) -> int:
 
 
 def _each_scan(command: str, work: Callable[..., "pd.DataFrame"], arguments: Sequence[str]) -> int:
-    def run(model: Positional[Path], scans: Positional[Path], settings: OmitArgPrefixes[PredictSettings]) -> int:
-        table = work(model, scans, **vars(settings))
-        shown = table.drop(columns=["source", "model"])
-        print(shown.to_string(index=False, na_rep="", float_format="{:.3f}".format))
-        return int((table["problem"] != "").any())
+    def run(
+        model: Positional[Path], scans: Positional[Path], settings: Annotated[PredictSettings, tyro.conf.arg(name="")]
+    ) -> int:
+        return _show(work(model, scans, **vars(settings)), settings.out)
 
     return _parse(command, run, arguments)
+
+
+def _show(table: "pd.DataFrame", out: Path) -> int:
+    """Print the rows, and return the exit status."""
+    from kerasmed.reports.terminal import as_lines
+
+    print(*as_lines(table, shutil.get_terminal_size((120, 0)).columns), f"Results: {out}", sep="\n")
+    return int((table["problem"] != "").any())
 
 
 def _task_settings(command: str, task: str, flags: Sequence[str]) -> dict[str, Any]:
@@ -90,7 +107,9 @@ def _parse(command: str, target: Any, arguments: Sequence[str]) -> Any:
     return tyro.cli(target, args=arguments, prog=f"kerasmed {command}", config=[tyro.conf.FlagCreatePairsOff])
 
 
-COMMANDS = {run.__name__[1:]: run for run in (_train, _check, _predict, _prepare, _evaluate, _compare, _verify)}
+COMMANDS = {
+    run.__name__[1:]: run for run in (_quantify, _train, _check, _predict, _prepare, _evaluate, _compare, _verify)
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

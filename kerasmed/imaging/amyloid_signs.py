@@ -23,7 +23,7 @@ MRI = "it has edges finer than PET resolves, so it looks like an MRI."
 SATURATED = "it is saturated: its brightest voxels were cut off at one value. Export it again with its full range."
 NOT_AMYLOID = (
     "its white matter and pons do not stand out as with every amyloid tracer, so it looks like another tracer, "
-    "or an early-phase scan."
+    "an early-phase scan or an MRI."
 )
 UNCORRECTED = "it fades towards the middle of the head, so it looks like a scan without attenuation correction."
 BLANK = "a region that is measured is partly blank."
@@ -40,10 +40,10 @@ def faults(volumes: Any, measure: Callable[[Any], Means], xp: Any) -> dict[str, 
     means = measure(volumes)
     blanks = measure(xp.where(xp.equal(volumes, 0), 1.0, 0.0))
     return {
-        MRI: is_too_sharp_for_pet(volumes, xp),
         SATURATED: _is_saturated(volumes, xp),
         NOT_AMYLOID: xp.logical_not(_has_amyloid_pattern(means, xp)),
         UNCORRECTED: _fades_inwards(means, xp),
+        MRI: is_too_sharp_for_pet(volumes, xp),
         BLANK: xp.maximum(blanks["cerebellum"], blanks["global"]) > _MOST_BLANK,
     }
 

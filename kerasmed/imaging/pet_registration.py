@@ -12,7 +12,7 @@ from scipy import ndimage
 from kerasmed.data.volume import Volume
 from kerasmed.imaging import regions, template
 from kerasmed.imaging.geometry import Grid, canonical, coarsen, interpolate, resample
-from kerasmed.imaging.pose_fit import SCALES, Level, PoseFit, best_of, ceiling_of, lattice_of, matrix_of
+from kerasmed.imaging.pose_fit import SCALES, Level, PoseFit, best_of, ceiling_of, matrix_of
 from kerasmed.imaging.quality import near_brain, registration_problem
 from kerasmed.imaging.registration import Registration, rough_poses
 from kerasmed.imaging.resolution import COMMON_BLUR, apparent_blur
@@ -22,7 +22,6 @@ from kerasmed.imaging.warps import Warp, resized
 LEAST_QUALITY = 0.6
 _BEYOND_DOUBT = 0.75
 _CONVINCING = 0.7
-_NEARBY = 24  # mm, FWHM
 _CORE = 12  # mm below the brain's surface
 # How much smaller than the outline, and how many mm lower, the brain may be.
 _RETREATS = ((0, 0), (0.08, 4), (0.16, 0), (0.16, 10))
@@ -49,7 +48,10 @@ class PetRegistration(Registration):
         # A voxel reaches half its width past its centre.
         padded = np.pad(volume.data, 1, mode="edge")
         voxels = matrix[:3, :3] @ points + matrix[:3, 3:] + 1
-        values[near] = ndimage.map_coordinates(padded, voxels, np.float32, order=1, cval=np.nan)
+        found = ndimage.map_coordinates(padded, voxels, np.float32, order=1, cval=np.nan)
+        beside_nan = np.isnan(found)
+        found[beside_nan] = ndimage.map_coordinates(padded, voxels[:, beside_nan], order=0, cval=np.nan)
+        values[near] = found
         return values
 
     def to_scan(self, values: np.ndarray, grid: Grid) -> np.ndarray:
@@ -60,7 +62,8 @@ class PetRegistration(Registration):
 
 def blank_as_nan(scan: Volume) -> Volume:
     """Mark what was cut away or masked: any block of zeros, with the voxels beside it, which may be partly so."""
-    is_blank = ndimage.maximum_filter(ndimage.minimum_filter(scan.data == 0, 3), 5)
+    is_blank = ndimage.maximum_filter(ndimage.minimum_filter(scan.data == 0, 3), 3)
+    is_blank = ndimage.binary_dilation(is_blank)
     return Volume(np.where(is_blank, np.float32(np.nan), scan.data), scan.affine)
 
 
@@ -107,26 +110,6 @@ def pet_registration_problem(scan: Volume, found: PetRegistration) -> str:
             if turned.quality > found.quality + 0.05 and not registration_problem(turned, least_quality=LEAST_QUALITY):
                 return f"registration failed: the brain is {words}. Correct the orientation in its header."
     return registration_problem(found, least_quality=LEAST_QUALITY)
-
-
-def filled(uptake: np.ndarray) -> np.ndarray:
-    """A registered scan whose NaNs are what its mix of maps expects, at the level of the nearest measured voxels."""
-    is_missing = np.isnan(uptake)
-    if not is_missing.any():
-        return uptake
-    lattice, measured = lattice_of(FINE), np.nan_to_num(uptake)
-    in_brain = ~is_missing & template.brain()
-    every = (slice(FINE.stride // 2, None, FINE.stride),) * 3
-    known = in_brain[every][lattice.chosen]
-    constant, *mix = np.linalg.lstsq(lattice.maps[known], measured[every][lattice.chosen][known])[0]
-    expected = constant + template.blurred(
-        np.tensordot(np.array(mix, np.float32), regions.uptake_maps(), 1), FINE.map_blur
-    )
-    expected = expected.clip(0.1 * expected[in_brain].mean())
-
-    nearby, nearby_expected = template.blurred(np.array([measured, expected]) * in_brain, _NEARBY)
-    floor = 1e-3 * expected.mean()  # far from any measurement, the mix stands as it is
-    return np.where(is_missing, expected * (nearby + floor) / (nearby_expected + floor), uptake).astype(np.float32)
 
 
 def _retreated(pose: np.ndarray, shrink: float, drop: float) -> np.ndarray:

@@ -118,4 +118,5 @@ def uptake_maps() -> np.ndarray:
     grey, white = template.tissue("gm"), template.tissue("wm")
     to_ventricles = ndimage.distance_transform_edt(~lateral_ventricles(), sampling=2)
     shells = [(grey + white) * (to_ventricles <= reach) for reach in (4, 8)]
-    return np.array([grey, white, *grey_matter_parts(), *shells, skull_base()], np.float32)
+    on_the_left = [grey * territories()[name] * hemispheres()["left"] for name in READ_REGIONS]
+    return np.array([grey, white, *grey_matter_parts(), *on_the_left, *shells, skull_base()], np.float32)

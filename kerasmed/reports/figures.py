@@ -1,6 +1,5 @@
 """Figures that several tasks draw, and turning any figure into a picture for a page."""
 
-import base64
 import io
 from collections.abc import Mapping, Sequence
 from warnings import catch_warnings, filterwarnings
@@ -9,9 +8,9 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
-from PIL import Image
 from sklearn.metrics import confusion_matrix, roc_curve
 
+from kerasmed.reports.pictures import data_uri
 from kerasmed.reports.results import Picture
 
 
@@ -21,14 +20,7 @@ def drawn(figure: Figure, caption: str = "") -> Picture:
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": ""}), catch_warnings():
         filterwarnings("ignore", "Glyph .* missing")
         figure.savefig(content, format="svg", dpi=100, metadata={"Date": None})
-    return Picture(_uri(content, "svg+xml"), caption)
-
-
-def photo(pixels: np.ndarray, caption: str = "") -> Picture:
-    """A picture of 8-bit grey or RGB pixels."""
-    content = io.BytesIO()
-    Image.fromarray(np.ascontiguousarray(pixels)).save(content, format="jpeg", quality=88)
-    return Picture(_uri(content, "jpeg"), caption)
+    return Picture(data_uri(content, "svg+xml"), caption)
 
 
 def literal(text: str) -> str:
@@ -71,7 +63,3 @@ def learning_curves(histories: Sequence[Sequence[Mapping[str, float]]], caption:
         axes.set(xlabel="epoch", ylabel=name.replace("_", " "))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     return drawn(figure, caption)
-
-
-def _uri(content: io.BytesIO, kind: str) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"

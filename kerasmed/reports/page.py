@@ -6,9 +6,9 @@ from jinja2 import Environment, PackageLoader
 
 from kerasmed.reports.results import Section
 
-_TEMPLATES = Environment(loader=PackageLoader("kerasmed", "reports"), autoescape=True, trim_blocks=True)
+TEMPLATES = Environment(loader=PackageLoader("kerasmed", "reports"), autoescape=True, trim_blocks=True)
 
 
 def render(title: str, sections: Sequence[Section], *, simulated: bool, warnings: Sequence[str] = ()) -> str:
-    template = _TEMPLATES.get_template("page.html")
+    template = TEMPLATES.get_template("page.html")
     return template.render(title=title, sections=sections, simulated=simulated, warnings=warnings)

@@ -10,7 +10,7 @@ from kerasmed.evaluation.intervals import Estimate
 
 @dataclass(frozen=True)
 class Picture:
-    uri: str  # the image itself, as a data URI; see `figures.drawn` and `figures.photo`
+    uri: str  # the image itself, as a data URI; see `figures.drawn` and `pictures.photo`
     caption: str = ""
 
 

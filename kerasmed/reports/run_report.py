@@ -14,6 +14,7 @@ from kerasmed.evaluation.intervals import describe
 from kerasmed.files import write_json, write_text
 from kerasmed.reports import page
 from kerasmed.reports.comparison import write_draws
+from kerasmed.reports.pictures import photo
 from kerasmed.reports.results import Results, Section
 
 if TYPE_CHECKING:
@@ -102,13 +103,11 @@ def summary_lines(metrics: Mapping[str, Any]) -> list[str]:
 
 
 def registrations(cases: Sequence["Prepared"]) -> list[Section]:
-    from kerasmed.reports import figures
 
     registered = [case for case in cases if "picture" in case and "quality" in case]
     worst = sorted(registered, key=lambda case: (not case.problem, float(case["quality"])))[:MOST_REGISTRATIONS_SHOWN]
     pictures = [
-        figures.photo(case["picture"], f"Case {case.number}, quality {case['quality']:.2f}. {case.problem}")
-        for case in worst
+        photo(case["picture"], f"Case {case.number}, quality {case['quality']:.2f}. {case.problem}") for case in worst
     ]
     text = f"The {len(worst)} worst of {len(registered)}, worst first. The line is the edge of the template's brain."
     return [Section("Registrations", text, pictures=pictures)] if pictures else []

@@ -28,6 +28,7 @@ class ServedModel:
                 f'--server must be like http://localhost:8501 or grpc://localhost:8500, not "{url}".'
             ) from None
         self.name = name
+        self.title = f"{name}, as served"
         self._server = transport(name, address, timeout)
         self.card = Card.parse(str(self._server.predict("card", {"index": np.zeros(1, np.int32)})["card"][0]))
 

@@ -17,6 +17,7 @@ class LocalModel:
     def __init__(self, model: Path) -> None:
         self.folder = layout.newest(model)
         self.name = self.folder.resolve().parent.name
+        self.title = f"{self.name}, version {self.folder.resolve().name}"
         self.card = layout.read_card(self.folder)
 
     def __call__(self, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -1,9 +1,10 @@
 """A folder for predictions that may also hold the user's own files."""
 
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -27,6 +28,7 @@ class Outputs:
         self.drafts = folder / ".kerasmed-drafts"
         self.waiting: list[str] = []
         self.taken: set[str] = set()  # names that other cases' files have, with letter case ignored
+        self.rows: dict[str, Mapping[str, Any]] = {}  # of the table that is being added to, by their id
         self._ledger = folder / ".kerasmed-written"
         self._digests: dict[str, set[str]] = {}
         for line in self._ledger.read_text("utf-8").split("\n") if self._ledger.exists() else ():

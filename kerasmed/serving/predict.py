@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from kerasmed.data.names import fold
 from kerasmed.errors import InputError
 from kerasmed.progress import say, track
 from kerasmed.serving.outputs import Outputs, open_outputs
-from kerasmed.serving.predictor import Model, Predictor
+from kerasmed.serving.predictor import Model, Predictor, Reader
 from kerasmed.serving.register import Register, as_table, source_of
 
 Answer = Callable[[Case, Mapping[str, Any], Outputs], Mapping[str, Any]]
@@ -24,10 +25,21 @@ _AHEAD = 32  # cases prepared at a time, so that memory does not grow with the f
 _SECONDS_BETWEEN_SAVES = 30  # each one writes the whole table
 
 
+@dataclass(frozen=True)
+class Job:
+    """Where the rows go, and what they answer."""
+
+    out: Path
+    table: str
+    model: str  # for the column of that name
+    question: Any  # all but the scan that tells two rows apart
+
+
 def write_answers(predictor: Predictor, model: Model, model_name: str, path: Path) -> pd.DataFrame:
     if predictor.card.simulated:
         say("This model was trained on simulated data.")
-    return _add_to_table("predictions.csv", predictor, model_name, path, answering(predictor, model))
+    job = _job_of(predictor, model_name, "predictions.csv")
+    return add_to_table(job, predictor, path, answering(predictor, model))
 
 
 def write_inputs(predictor: Predictor, model_name: str, path: Path) -> pd.DataFrame:
@@ -38,7 +50,7 @@ def write_inputs(predictor: Predictor, model_name: str, path: Path) -> pd.DataFr
             np.savez(draft, allow_pickle=False, **predictor.card.typed(predictor.inputs(prepared)))
         return {"file": f"{case.id}.npz"}
 
-    return _add_to_table("prepared.csv", predictor, model_name, path, write)
+    return add_to_table(_job_of(predictor, model_name, "prepared.csv"), predictor, path, write)
 
 
 def answering(predictor: Predictor, model: Model) -> Answer:
@@ -52,10 +64,10 @@ def answering(predictor: Predictor, model: Model) -> Answer:
 
 
 def answer_cases(
-    predictor: Predictor, cases: Sequence[Case], outputs: Outputs, answer: Answer
+    reader: Reader, cases: Sequence[Case], outputs: Outputs, answer: Answer
 ) -> Iterator[tuple[dict[str, Any], list[str]]]:
     """Each case's row, and the names of its files, which wait to be published. A refused case has none."""
-    for case, prepared in track(_prepared(predictor, cases), "Cases", len(cases)):
+    for case, prepared in track(_prepared(reader, cases), "Cases", len(cases)):
         earlier = len(outputs.waiting)
         try:
             if problem := str(prepared.get("problem", "")):
@@ -69,18 +81,17 @@ def answer_cases(
         yield row, files
 
 
-def _add_to_table(table: str, predictor: Predictor, model_name: str, path: Path, answer: Answer) -> pd.DataFrame:
+def add_to_table(job: Job, reader: Reader, path: Path, answer: Answer) -> pd.DataFrame:
     """Returns this call's rows alone."""
-    card, found = predictor.card, predictor.find(path)
-    with open_outputs(predictor.settings.out) as outputs:
+    found = reader.find(path)
+    with open_outputs(job.out) as outputs:
         cases = [case for case in found if not (path.is_dir() and outputs.wrote(case.source.files[0]))]
         if not cases:
-            raise InputError(f"{path} holds nothing that a {card.task} model reads.")
+            raise InputError(f"{path} holds nothing that this command and model read.")
         for note in sorted({case.source.note for case in cases} - {""}):
             say(note)
-        register = Register(outputs, table)
-        # A newer version of a model answers the same question. Another face in a recording is another person.
-        cases = register.enrol(cases, question=(model_name, card.task, card.contract, predictor.settings.face_id))
+        register = Register(outputs, job.table)
+        cases = register.enrol(cases, job.question)
 
         def answer_again(case: Case, prepared: Mapping[str, Any], outputs: Outputs) -> Mapping[str, Any]:
             register.release(case.id)
@@ -88,8 +99,8 @@ def _add_to_table(table: str, predictor: Predictor, model_name: str, path: Path,
 
         rows, saved = [], time.monotonic()
         try:
-            for (row, files), case in zip(answer_cases(predictor, cases, outputs, answer_again), cases, strict=True):
-                rows.append(row | {"source": source_of(case), "model": f"{model_name} ({card.run[:8]})"})
+            for (row, files), case in zip(answer_cases(reader, cases, outputs, answer_again), cases, strict=True):
+                rows.append({**row, **reader.trace(case), "source": source_of(case), "model": job.model})
                 register.add(rows[-1], files)
                 if time.monotonic() - saved > _SECONDS_BETWEEN_SAVES:
                     register.save()
@@ -99,17 +110,24 @@ def _add_to_table(table: str, predictor: Predictor, model_name: str, path: Path,
     return as_table(rows)
 
 
-def _prepared(predictor: Predictor, cases: Sequence[Case]) -> Iterator[tuple[Case, Mapping[str, Any]]]:
+def _job_of(predictor: Predictor, model_name: str, table: str) -> Job:
+    card, settings = predictor.card, predictor.settings
+    # A newer version of a model answers the same question. Another face in a recording is another person.
+    question = (model_name, card.task, card.contract, settings.face_id)
+    return Job(settings.out, table, f"{model_name} ({card.run[:8]})", question)
+
+
+def _prepared(reader: Reader, cases: Sequence[Case]) -> Iterator[tuple[Case, Mapping[str, Any]]]:
     """The workers go on while the model loads and answers."""
     jobs = -1 if len(cases) > _WORTH_WORKERS else 1
     with Parallel(n_jobs=jobs, return_as="generator", idle_worker_timeout=30) as workers:
         for start in range(0, len(cases), _AHEAD):
             some = cases[start : start + _AHEAD]
-            yield from zip(some, workers(delayed(_prepare)(predictor, case) for case in some), strict=True)
+            yield from zip(some, workers(delayed(_prepare)(reader, case) for case in some), strict=True)
 
 
-def _prepare(predictor: Predictor, case: Case) -> Mapping[str, Any]:
+def _prepare(reader: Reader, case: Case) -> Mapping[str, Any]:
     try:
-        return predictor.prepare(case)
+        return reader.prepare(case)
     except InputError as error:
         return {"problem": str(error)}

@@ -19,22 +19,32 @@ from kerasmed.serving.settings import PredictSettings
 Model = Callable[[Mapping[str, np.ndarray]], Mapping[str, np.ndarray]]  # local or served; strings come out as `str`
 
 
-class Predictor(ABC):
-    """It imports no TensorFlow, and knows the model only by its card and by calling it."""
+class Reader(ABC):
+    """It finds and prepares the raw files that a table of results is made from."""
 
     modality: ClassVar[str | None] = None
+
+    def find(self, path: Path) -> list[Case]:
+        return [Case.of(source) for source in find_sources(path, modality=self.modality)]
+
+    def trace(self, case: Case) -> Mapping[str, str]:
+        """Columns that lead from the case's row to its study, also where it is refused."""
+        return {}
+
+    @abstractmethod
+    def prepare(self, case: Case) -> Mapping[str, Any]:
+        """Run the training's own preparation. An `InputError` or a "problem" entry refuses this case alone."""
+
+
+class Predictor(Reader):
+    """It imports no TensorFlow, and knows the model only by its card and by calling it."""
+
+    model_title = ""  # its name and version, for a page
     labels: Sequence[str] = ()  # a classifier's; it cannot be scored against any other
 
     def __init__(self, card: Card, settings: PredictSettings) -> None:
         self.card = card
         self.settings = settings
-
-    def find(self, path: Path) -> list[Case]:
-        return [Case.of(source) for source in find_sources(path, modality=self.modality)]
-
-    @abstractmethod
-    def prepare(self, case: Case) -> Mapping[str, Any]:
-        """Run the training's own preparation. An `InputError` or a "problem" entry refuses this case alone."""
 
     @abstractmethod
     def inputs(self, prepared: Mapping[str, Any]) -> Mapping[str, np.ndarray]:

@@ -36,6 +36,7 @@ class Register:
         self._unsaved: dict[str, dict[str, Any]] = {}
         every = [entry for entries in self._tables.values() for entry in entries.values()]
         outputs.taken = {fold(name) for entry in every for name in entry["files"]}
+        outputs.rows = {id: entry["row"] for id, entry in self._entries.items()}
 
     def enrol(self, cases: Sequence[Case], question: Any) -> list[Case]:
         """Give each case the id of its row. `question` is all but the scan that tells two results apart."""
@@ -66,11 +67,13 @@ class Register:
 
     def release(self, id: str) -> None:
         """Let a case write its own files again."""
+        self._outputs.rows.pop(id, None)
         if id in self._entries:
             self._outputs.taken -= {fold(name) for name in self._entries[id]["files"]}
 
     def add(self, row: Mapping[str, Any], files: Sequence[str]) -> None:
         cells = {name: _plain(value) for name, value in row.items()}
+        self._outputs.rows[row["id"]] = cells
         self._unsaved[row["id"]] = {"key": self._keys[row["id"]], "row": cells, "files": list(files)}
 
     def save(self) -> None:

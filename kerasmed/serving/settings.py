@@ -1,4 +1,4 @@
-"""The settings of `kerasmed predict` and `kerasmed evaluate`."""
+"""The settings of `kerasmed quantify`, `kerasmed predict` and `kerasmed evaluate`."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,19 +12,34 @@ from kerasmed.training.settings import LOCAL, Settings
 
 
 @dataclass(frozen=True, kw_only=True)
-class PredictSettings:
+class QuantifySettings:
     out: Path = Path("predictions")
     """The folder for predictions.csv and any masks, maps and pages."""
+    table_only: bool = False
+    """PET and depression: write no page, image or score over time for each case."""
+    tracer: Literal["florbetaben", "florbetapir", "flutemetamol", "pib", "nav4694"] | None = None
+    """PET: the tracer, where the headers do not name it."""
+    centiloid_masks: Path | None = None
+    """PET: the folder of the standard Centiloid masks, to measure in them and not in our calibrated regions."""
+    regions: Path | None = None
+    """PET: a mask or an atlas in MNI space, or a folder of them, to measure in as well."""
+    visits: Path | None = None
+    """PET: a table of each scan's patient and date, to follow patients whose files do not record them."""
+    columns: Columns = field(default_factory=Columns)
+    """A table's column names, where they are not found unaided."""
+    encoding: str = "utf-8"
+    """A table's text encoding, such as cp949."""
+
+    def __post_init__(self) -> None:
+        conform(self)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictSettings(QuantifySettings):
     server: str | None = None
     """Call TF Serving, at http://HOST:8501 or grpc://HOST:8500. MODEL is then the model's name there."""
     timeout: float = 120
     """Seconds to wait for the server."""
-    table_only: bool = False
-    """PET and depression: write no page, map or score over time for each case."""
-    centiloid_masks: Path | None = None
-    """PET: the folder of the standard Centiloid masks, to estimate Centiloids."""
-    tracer: Literal["florbetaben", "florbetapir", "flutemetamol", "pib", "nav4694"] | None = None
-    """PET: the tracer, where the headers do not name it."""
     flips: bool = False
     """Segmentation: average over mirror images, if the model was trained on them."""
     largest_component: Literal["auto", "on", "off"] = "auto"
@@ -39,7 +54,7 @@ class PredictSettings:
     """Depression: the face to use where a file holds several."""
 
     def __post_init__(self) -> None:
-        conform(self)
+        super().__post_init__()
         if not 0 < self.timeout < float("inf"):
             raise InputError(f"--timeout must be above 0, not {self.timeout}.")
         if self.age is not None and self.ages:
@@ -58,10 +73,6 @@ class EvaluateSettings(PredictSettings):
     """Segmentation and lesions: state that each image is of another person, where names leave this open."""
     unmasked_are_healthy: bool = False
     """Lesions: state that the scans with no mask are healthy, where most scans have one."""
-    columns: Columns = field(default_factory=Columns)
-    """The table's column names, where they are not found unaided."""
-    encoding: str = "utf-8"
-    """The table's text encoding, such as cp949."""
     simulated: bool = False
     """Say in every output that --data is simulated."""
     out: Path = Path("evaluation")

@@ -9,6 +9,7 @@ from kerasmed.errors import InputError
 from kerasmed.evaluation.confounds import confounds
 from kerasmed.progress import say
 from kerasmed.reports import page
+from kerasmed.reports.pictures import photo
 from kerasmed.reports.results import Section
 from kerasmed.reports.run_report import registrations
 from kerasmed.serving.outputs import open_outputs
@@ -56,8 +57,6 @@ def check_cohort(task: Task, *, headers_only: bool = False) -> list[str]:
 
 
 def _thumbnails(task: Task, found: intake.Intake) -> list[Section]:
-    from kerasmed.reports.figures import photo
-
     drawn = ((case.number, task.thumbnail(case)) for case in found.usable)
     pictures = [photo(pixels, f"Case {number}") for number, pixels in drawn if pixels is not None]
     return [Section("Cases", pictures=pictures)] if pictures else []

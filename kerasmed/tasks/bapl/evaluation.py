@@ -10,6 +10,7 @@ from kerasmed.evaluation.classification import auc, class_metrics, diagnose
 from kerasmed.evaluation.intervals import Bootstrap, Estimate
 from kerasmed.imaging.regions import READ_REGIONS
 from kerasmed.reports import figures
+from kerasmed.reports.pictures import photo
 from kerasmed.reports.results import Results, Section
 from kerasmed.tasks.bapl import figures as pet_figures
 from kerasmed.tasks.bapl.decisions import LEAST_CONFIDENCE, confidence_in, needs_review
@@ -49,7 +50,7 @@ def evaluate(outcomes: Sequence[Outcome], grades: Sequence[str], method: str) ->
             table[f"slice_{index}_grade"] = names[votes]
 
     mistakes = [
-        figures.photo(
+        photo(
             pet_figures.overview(outcomes[index].prepared["volume"]),
             f"Case {outcomes[index].number}: grade {names[truth[index]]}, called {names[predicted[index]]} with "
             f"probability {confidence[index]:.2f}; SUVR {suvr[index]:.2f}",

@@ -1,10 +1,8 @@
 """The pictures of amyloid grading."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from kerasmed.reports.figures import drawn, literal
@@ -13,19 +11,10 @@ from kerasmed.reports.results import Picture
 SIZE = (3.4, 3.2)
 
 
-def overview(
-    uptake: np.ndarray, evidence: np.ndarray | None = None, axis: int = 2, places: Sequence[int] = (30, 42, 52, 60)
-) -> np.ndarray:
-    """Planes of a registered scan side by side, from SUVR 0 to 3, with any positive evidence laid over in colour."""
-
-    def planes(volume: np.ndarray) -> np.ndarray:
-        return np.hstack([np.rot90(volume.take(place, axis)) for place in places]).astype(np.float32)
-
-    picture = np.stack([(planes(uptake) / 3).clip(0, 1)] * 3, axis=-1)
-    if evidence is not None:
-        heat = planes(evidence).clip(0) / max(float(evidence.max()), 1.0)  # weak evidence stays faint
-        picture += 0.7 * heat[..., None] * (colormaps["autumn"](heat)[..., :3] - picture)
-    return (255 * picture).astype(np.uint8)
+def overview(uptake: np.ndarray) -> np.ndarray:
+    """Four axial planes of a registered scan side by side, from SUVR 0 to 3."""
+    planes = np.hstack([np.rot90(uptake[:, :, place]) for place in (30, 42, 52, 60)]).astype(np.float32)
+    return (255 * (planes / 3).clip(0, 1)).astype(np.uint8)
 
 
 def suvr_by_grade(suvr: np.ndarray, truth: np.ndarray, right: np.ndarray, grades: Sequence[str]) -> Picture:
@@ -35,19 +24,6 @@ def suvr_by_grade(suvr: np.ndarray, truth: np.ndarray, right: np.ndarray, grades
     axes.scatter(places, suvr, s=10, c=np.where(right, "tab:blue", "tab:red"))
     axes.set(xticks=range(len(grades)), xticklabels=[literal(name) for name in grades], xlabel="true", ylabel="SUVR")
     return drawn(figure, "Cortical SUVR; red where the network was wrong")
-
-
-def suvr_in_cohort(suvr: float, by_grade: Mapping[str, Mapping[str, Any]]) -> Picture:
-    figure = Figure((4.6, 2), layout="constrained")
-    axes = figure.subplots()
-    for row, summary in enumerate(by_grade.values()):
-        axes.errorbar(summary["mean"], row, xerr=2 * summary["spread"], fmt="o", color="tab:blue", capsize=4)
-    axes.axvline(suvr, color="tab:red")
-    axes.set(
-        yticks=range(len(by_grade)), yticklabels=[literal(name) for name in by_grade], xlabel="SUVR", ylabel="grade"
-    )
-    axes.margins(y=0.25)
-    return drawn(figure, "This scan (red) against the training cohort (mean ± 2 standard deviations)")
 
 
 def referral(confidence: np.ndarray, right: np.ndarray, referred: np.ndarray) -> Picture:

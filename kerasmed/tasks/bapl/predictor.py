@@ -1,67 +1,69 @@
 """Grading raw scans with an exported model."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import ndimage
 
 from kerasmed.data.cases import Case
-from kerasmed.data.pet import check_pet
-from kerasmed.data.volume import Volume
 from kerasmed.data.volumes import read_header, write_volume
-from kerasmed.errors import InputError
-from kerasmed.imaging import regions, template
-from kerasmed.imaging.geometry import Grid, blur
+from kerasmed.imaging.geometry import Grid
+from kerasmed.imaging.regions import READ_REGIONS
 from kerasmed.reports.results import Results
 from kerasmed.serving.card import Card
 from kerasmed.serving.outputs import Outputs
 from kerasmed.serving.predictor import Model, Predictor
 from kerasmed.serving.settings import PredictSettings
 from kerasmed.tasks.bapl import slices
-from kerasmed.tasks.bapl.centiloids import StandardMasks, centiloids
+from kerasmed.tasks.bapl.evidence import evidence_in_mni
 from kerasmed.tasks.bapl.preparation import PetPreparation, registration_of
+from kerasmed.tasks.bapl.quantify import Quantifier
+from kerasmed.tasks.bapl.scan_page import Grading
+
+_REGIONAL_COLUMNS = [f"suvr_{name}" for name in READ_REGIONS]
 
 
 class BaplPredictor(Predictor):
-    modality = "PT"
-
     def __init__(self, card: Card, settings: PredictSettings) -> None:
         super().__init__(card, settings)
         self.labels = card.contract["grades"]
-        self.masks = StandardMasks(settings.centiloid_masks) if settings.centiloid_masks else None
+        self.quantifier = Quantifier(settings)
+
+    def find(self, path: Path) -> list[Case]:
+        return self.quantifier.find(path)
+
+    def trace(self, case: Case) -> Mapping[str, str]:
+        return self.quantifier.trace(case)
 
     def prepare(self, case: Case) -> Mapping[str, Any]:
-        check_pet(case.source)
-        return PetPreparation(plain=self.card.format == 1)(case)
+        prepared = self.quantifier.prepare(case)
+        if self.card.format == 1 and not prepared["problem"]:
+            plain = PetPreparation(plain=True)(case)
+            return {**prepared, "plain": plain, "problem": plain["problem"]}
+        return prepared
 
     def inputs(self, prepared: Mapping[str, Any]) -> Mapping[str, np.ndarray]:
-        return {"volume": prepared["volume"][None].astype(np.float32)}
+        return {"volume": prepared.get("plain", prepared)["volume"][None].astype(np.float32)}
 
     def answer(self, case: Case, prepared: Mapping[str, Any], model: Model, outputs: Outputs) -> Mapping[str, Any]:
         answer = {name: values[0] for name, values in model(self.inputs(prepared)).items()}
-        tracer, stated = prepared["tracer"], self.settings.tracer
-        if tracer and stated and tracer != stated:
-            raise InputError(f"its header says that the tracer is {tracer}, but --tracer says {stated}.")
-        tracer = tracer or stated
-        reasons = self._reasons_for_review(answer, tracer)
-        row = {
-            "grade": str(answer["grade"]),
-            **dict(zip((f"probability_{name}" for name in self.labels), answer["probabilities"], strict=True)),
-            "suvr": answer["suvr"],
-            **dict(zip((f"suvr_{name}" for name in regions.READ_REGIONS), answer["regional_suvr"], strict=True)),
-            "suvr_grade": str(answer["suvr_grade"]),
-            "registration_quality": round(prepared["quality"], 3),
-            "frames": prepared["frames"],
-            "needs_review": bool(reasons),
-            "review_reason": "; ".join(reasons),
-        }
-        if self.masks:
-            row["standard_suvr"] = self.masks.suvr(prepared["volume"])
-            row["centiloid_estimate"] = centiloids(row["standard_suvr"], tracer)
+        doubts = self._doubts(answer, self.quantifier.tracer_of(prepared))
+        measured = self.quantifier.measured(case, prepared, outputs, doubts)
+        probabilities = dict(zip(self.labels, answer["probabilities"], strict=True))
         if not self.settings.table_only:
-            self._write_map_and_page(case, prepared, evidence_in_mni(answer["evidence"], self.card), row, outputs)
+            evidence = evidence_in_mni(answer["evidence"], self.card)
+            self._write_map(case, prepared.get("plain", prepared), evidence, outputs)
+            grading = self._grading(str(answer["grade"]), probabilities, evidence)
+            self.quantifier.write_files(case, prepared, measured, outputs, grading)
+
+        row = {"grade": str(answer["grade"])} | {f"probability_{name}": each for name, each in probabilities.items()}
+        row |= measured | {"suvr_grade": str(answer["suvr_grade"])}
+        if self.card.format == 1:  # its thresholds belong to SUVRs of its own
+            row |= {"suvr": answer["suvr"], "standard_suvr": measured["suvr"]}
+            row |= dict(zip(_REGIONAL_COLUMNS, answer["regional_suvr"], strict=True))
         return row
 
     def score(self, cases: Sequence[Case], answers: pd.DataFrame) -> Results:
@@ -77,14 +79,13 @@ class BaplPredictor(Predictor):
         probabilities = answers[[f"probability_{name}" for name in grades]].to_numpy(float)
         baselines = {"commonest": np.full_like(truth, np.bincount(truth).argmax()), "suvr": by_suvr}
         if fitted := self.card.details.get("regional_baseline"):
-            regional_suvr = answers[[f"suvr_{name}" for name in regions.READ_REGIONS]].to_numpy(float)
-            baselines["regional"] = RegionalBaseline(**fitted)(regional_suvr)
+            baselines["regional"] = RegionalBaseline(**fitted)(answers[_REGIONAL_COLUMNS].to_numpy(float))
         suvr = answers["suvr"].to_numpy(float)
         metrics, others, sections = score_grades(bootstrap, grades, truth, predicted, probabilities, suvr, baselines)
         metrics["referred_share"] = bootstrap.share(answers["needs_review"].to_numpy(bool))
         return Results(metrics, others, answers, sections)
 
-    def _reasons_for_review(self, answer: Mapping[str, Any], tracer: str | None) -> list[str]:
+    def _doubts(self, answer: Mapping[str, Any], tracer: str) -> list[str]:
         reasons = []
         if answer["suvr_grade"] != answer["grade"]:
             reasons.append(f"SUVR gives grade {answer['suvr_grade']}")
@@ -94,37 +95,17 @@ class BaplPredictor(Predictor):
             reasons.append(f"no training scan was recorded as {tracer}")
         return reasons
 
-    def _write_map_and_page(
-        self, case: Case, prepared: Mapping[str, Any], evidence: np.ndarray, row: Mapping[str, Any], outputs: Outputs
-    ) -> None:
-        from kerasmed.tasks.bapl.scan_page import scan_page
+    def _grading(self, grade: str, probabilities: Mapping[str, float], evidence: np.ndarray) -> Grading:
+        card = self.card
+        name = f"{self.model_title} (run {card.run[:8]})"
+        grading = Grading(name, card.simulated, grade, probabilities, evidence)
+        if plane := card.details["plane"]:
+            axis = slices.PLANES[plane][0]
+            return replace(grading, planes=[(axis, place) for place in slices.positions(plane)[1::2]])
+        return grading
 
+    def _write_map(self, case: Case, prepared: Mapping[str, Any], evidence: np.ndarray, outputs: Outputs) -> None:
         header = read_header(case.source)
         native = registration_of(prepared).to_scan(evidence, Grid(header.shape[:3], header.affine))
         with outputs.file(f"{case.id}_evidence.nii.gz") as draft:
             write_volume(draft, native, case.source)
-        with outputs.file(f"{case.id}.html") as draft:
-            draft.write_text(scan_page(self.card, prepared, evidence, row), encoding="utf-8")
-
-
-def evidence_in_mni(evidence: np.ndarray, card: Card) -> np.ndarray:
-    """The model's coarse map on the 2 mm grid, within the tissue that the model reads."""
-    grid, plane = template.mni_grid(), card.details["plane"]
-
-    def enlarged(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-        return ndimage.zoom(values, np.divide(shape, values.shape), order=1, mode="nearest", grid_mode=True)
-
-    if plane:
-        across, up = np.delete(grid.shape, slices.PLANES[plane][0])
-        return slices.to_volume(enlarged(evidence, (slices.COUNT, up, across)), plane) * template.brain()
-    masks = [regions.masks()[name] for name in regions.READ_REGIONS]
-    if evidence.shape[1:] == (len(masks), 2):
-        left, right = regions.hemispheres().values()
-        by_region = [on_left * left + on_right * right for on_left, on_right in evidence[0]]
-        return np.select(masks, by_region).astype(np.float32)
-    cortex = np.any(masks, axis=0).astype(np.float32)
-    # Single cells are noisy; the network itself only uses their means over the cortex.
-    total, weight = (
-        blur(Volume(each, grid.affine), 20).data for each in (enlarged(evidence[0], grid.shape) * cortex, cortex)
-    )
-    return total / weight.clip(1e-3) * cortex

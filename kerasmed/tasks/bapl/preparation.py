@@ -5,18 +5,19 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from kerasmed.data.cases import Case
 from kerasmed.data.pet import frames_of, read_pet, tracer_of
 from kerasmed.data.volume import Volume
 from kerasmed.digests import identify
 from kerasmed.imaging import amyloid_signs, regions, template
+from kerasmed.imaging.filling import filled
 from kerasmed.imaging.geometry import canonical, coarsen
 from kerasmed.imaging.pet_registration import (
     LEAST_QUALITY,
     PetRegistration,
     blank_as_nan,
-    filled,
     pet_registration_problem,
     register_pet,
 )
@@ -40,7 +41,9 @@ class PetPreparation:
     def __call__(self, case: Case) -> Arrays:
         scan = read_pet(case.source)
         record = {"tracer": tracer_of(case.source) or "", "frames": frames_of(case.source).description}
-        return prepare_pet(scan, plain=self.plain) | identify(scan.data) | record
+        with threadpool_limits(1):  # its matrices are small, and threads that wait for a busy core cost far more
+            prepared = prepare_pet(scan, plain=self.plain)
+        return prepared | identify(scan.data) | record
 
 
 def prepare_pet(scan: Volume, *, plain: bool = False) -> dict[str, Any]:

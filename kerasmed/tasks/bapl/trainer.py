@@ -77,9 +77,8 @@ class BaplTrainer(Trainer):
         self.learner.inference()
 
         ratios = np.array([self._ratios[case.key] for case in fold.train])
-        self.suvrs, self.labels = ratios[:, 0], labels
         self.commonest = np.bincount(labels).argmax()
-        self.thresholds = fit_thresholds(self.suvrs, labels, len(self.grades))
+        self.thresholds = fit_thresholds(ratios[:, 0], labels, len(self.grades))
         self.regional = fit_regional_baseline(ratios[:, 1:], labels, [case.case.patient for case in fold.train])
         inference.calibrate(self.model, temperature=1, thresholds=self.thresholds)
 
@@ -102,11 +101,6 @@ class BaplTrainer(Trainer):
             "regional_baseline": asdict(self.regional),
             "tracers": sorted({str(case["tracer"]) for case in self.train} - {""}),
             "suvr_thresholds": self.thresholds.round(3).tolist(),
-            "suvr_by_grade": {
-                name: {"mean": round(float(values.mean()), 2), "spread": round(float(values.std()), 2)}
-                for index, name in enumerate(self.grades)
-                if len(values := self.suvrs[self.labels == index])
-            },
         }
         return Export(self.model, {"volume": example_uptake()[None]}, inference.ABOUT, details)
 

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from kerasmed.data.cases import Case
-from kerasmed.data.columns import Columns
 from kerasmed.errors import InputError, raise_problems
 from kerasmed.progress import say
 from kerasmed.reports.results import Results
@@ -26,7 +25,7 @@ class BrainAgePredictor(Predictor):
     def find(self, path: Path) -> list[Case]:
         age, table = self.settings.age, self.settings.ages
         if table:
-            cohort = read_labelled(path, table, "age", Columns())
+            cohort = read_labelled(path, table, "age", self.settings.columns, self.settings.encoding)
             raise_problems(cohort.problems)
             for note in cohort.notes:
                 say(note)

@@ -17,7 +17,7 @@ from kerasmed.imaging import regions, template
 from kerasmed.imaging.geometry import resample
 from kerasmed.serving.local import LocalModel
 from kerasmed.simulation.amyloid import simulate_scan
-from kerasmed.tasks.bapl.predictor import evidence_in_mni
+from kerasmed.tasks.bapl.evidence import evidence_in_mni
 from kerasmed.tasks.bapl.preparation import prepare_pet
 from kerasmed.tasks.bapl.settings import BaplSettings
 from kerasmed.tasks.bapl.task import BaplTask
@@ -64,6 +64,7 @@ def test_two_real_scans_and_four_real_averages_are_graded_and_measured(run, real
     assert (table["suvr_grade"] == "1").to_dict() == {name: "neg" in name for name in KNOWN_SUVR}
     centiloids = table["centiloid_estimate"].dropna().to_dict()
     assert centiloids == pytest.approx({"florbetapir-a": 149.6, "florbetapir-b": 55.9}, abs=5)
+    assert table["suvr"].equals(table["standard_suvr"])
     assert set(table["frames"]) == {"the time after injection is not recorded"}
 
 
@@ -132,6 +133,8 @@ def test_what_is_not_a_brain_pet_is_refused_and_the_rest_graded(run, real_data, 
         table["problem"].isna().sum() == 1
         and f"Grade {table['grade']['good']:.0f}" in (tmp_path / "good.html").read_text()
     )
+    page = (tmp_path / "good.html").read_text()
+    assert "bapl-simulated, version 1" in page and "trained on simulated scans" in page and "(simulated)" not in page
     evidence = nib.load(tmp_path / "good_evidence.nii.gz")
     assert evidence.shape == good.shape and np.allclose(evidence.affine, good.affine) and evidence.get_fdata().max() > 0
 
@@ -144,6 +147,15 @@ def test_a_prepared_scan_is_valid_and_one_only_resized_is_not(run, tmp_path):
     prepared = np.load(tmp_path / "scan.npz")["volume"][0]
     answer = LocalModel(run.model)({"volume": np.array([prepared, 1000 * prepared, resized, 0 * resized])})
     assert answer["grade"].tolist() == ["1", "1", "", ""] and answer["valid"].tolist() == [True, True, False, False]
+
+
+def test_the_model_and_quantify_give_one_suvr(run, tmp_path):
+    new_scan(tmp_path / "scan.nii", 3)
+    kerasmed.prepare(run.model, tmp_path / "scan.nii", out=tmp_path / "inputs")
+    answer = LocalModel(run.model)(np.load(tmp_path / "inputs/scan.npz"))
+    (row,) = kerasmed.quantify(tmp_path / "scan.nii", out=tmp_path / "out", table_only=True).to_dict("records")
+    assert row["suvr"] == pytest.approx(answer["suvr"][0], abs=1e-4)
+    assert [row[f"suvr_{name}"] for name in regions.READ_REGIONS] == pytest.approx(answer["regional_suvr"][0], abs=1e-4)
 
 
 def test_external_validation_leaves_out_every_scan_of_a_patient_it_has_seen(run, cohort, tmp_path):

@@ -12,7 +12,7 @@ from kerasmed.data.volume import Volume
 from kerasmed.data.volumes import read_volume
 from kerasmed.imaging import amyloid_signs, regions, template
 from kerasmed.imaging.geometry import blur, canonical, coarsen
-from kerasmed.tasks.bapl.centiloids import StandardMasks
+from kerasmed.tasks.bapl.atlases import StandardMasks
 from kerasmed.tasks.bapl.preparation import missing_of, prepare_pet
 
 KNOWN_SUVR = {
