@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -19,15 +20,16 @@ def in_keras(weights: Path, chunked: bool) -> Callable[[], np.ndarray]:
     import keras
     import tensorflow as tf
 
-    from kerasmed.layers import attention, conv_attention
-    from kerasmed.models.fct import PRESETS, build_fct
+    from kerasmed.layers import attention
+    from kerasmed.models import build_fct
     from kerasmed.training import fused
     from kerasmed.training.learner import Descent
 
     if not chunked:
-        conv_attention.attend_in_chunks = lambda *tensors, **options: attention.attend(*tensors)
+        block = import_module("kerasmed.layers.conv_attention")
+        block.attend_in_chunks = lambda *tensors, **options: attention.attend(*tensors)
     keras.utils.set_random_seed(0)
-    network = build_fct(IMAGES.shape[1:], classes=4, design=PRESETS["small"])
+    network = build_fct(IMAGES.shape[1:], classes=4, preset="small", deep_supervision=True)
     if chunked:
         np.savez(weights, **{weight.path: weight.numpy() for weight in network.weights})
     for weight in network.weights:

@@ -13,7 +13,7 @@ import numpy as np
 import kerasmed
 from benchmarks.harness import REAL_DATA, race
 from kerasmed.imaging import template
-from kerasmed.models.weight_files import find_weights
+from kerasmed.weight_files import find_weights
 
 SCAN = REAL_DATA / "amyloid/scans/florbetapir-a.nii.gz"
 MASKS = REAL_DATA / "amyloid/centiloid-masks"

@@ -76,7 +76,7 @@ def keras_step(folder: Path, form: str, spacing: int = 2) -> Callable[[], float]
     import keras
     import tensorflow as tf
 
-    from kerasmed.tasks.brain_age.trainer import divergence
+    from kerasmed.losses.age_bin_loss import divergence
     from kerasmed.training.learner import Descent
 
     network, x = in_keras(folder, spacing, form), tf.constant(volumes(spacing, BATCH))

@@ -28,7 +28,9 @@ def offenders(folder, *forbidden):
     return [(path.name, name) for path in files for name in imports_of(path) if name.startswith(forbidden)]
 
 
-@pytest.mark.parametrize("folder", [*WITHOUT_TENSORFLOW, "layers", "models", "pipelines", "training", "serving"])
+@pytest.mark.parametrize(
+    "folder", [*WITHOUT_TENSORFLOW, "layers", "losses", "models", "pipelines", "training", "serving"]
+)
 def test_nothing_below_the_tasks_imports_them(folder):
     assert not offenders(folder, "kerasmed.tasks", "kerasmed.api", "kerasmed.cli")
 
@@ -39,7 +41,7 @@ def test_no_task_imports_another(task):
     assert not offenders(f"tasks/{task.replace('-', '_')}", *others)
 
 
-@pytest.mark.parametrize("folder", ["layers", "models"])
+@pytest.mark.parametrize("folder", ["layers", "losses", "models"])
 def test_networks_use_keras_alone(folder):
     assert not offenders(folder, "tensorflow", "kerasmed.training", "kerasmed.pipelines", "kerasmed.serving")
 

@@ -11,7 +11,10 @@ MOST_CHUNKS = 16  # each is part of the graph, and hundreds take longer to trace
 
 def attend(query: KerasTensor, key: KerasTensor, value: KerasTensor) -> KerasTensor:
     """Plain attention on (batch, heads, positions, width), for a query that is already scaled."""
-    return ops.matmul(ops.softmax(ops.matmul(query, ops.swapaxes(key, 2, 3))), value)
+    scores = ops.matmul(query, ops.swapaxes(key, 2, 3))
+    # A small image's bottleneck has one key, and Keras warns of a softmax over one value.
+    shares = ops.softmax(scores) if key.shape[2] > 1 else 1 + 0 * scores
+    return ops.matmul(shares, value)
 
 
 def attend_in_chunks(
@@ -34,8 +37,7 @@ def attend_in_chunks(
         if chunks:  # makes each chunk wait for the last, or a machine with many cores would start them all
             some = some + 0 * chunks[-1][:, :, :1]
         if recompute:
-            shape = (*some.shape[1:3], value.shape[3])
-            chunk = keras.layers.Lambda(lambda tensors: _attend_and_forget(*tensors), shape)
+            chunk = RecomputedAttention(name=f"{name}_chunk{len(chunks)}")
         else:  # a nested model frees its scores when it returns; the outer one keeps every tensor until the end
             inputs = [keras.Input(tensor.shape[1:], dtype=tensor.dtype) for tensor in (some, key, value)]
             chunk = keras.Model(inputs, attend(*inputs), name=f"{name}_chunk{len(chunks)}")
@@ -43,7 +45,18 @@ def attend_in_chunks(
     return ops.concatenate(chunks, axis=2)
 
 
-@ops.custom_gradient
+@keras.saving.register_keras_serializable("kerasmed")
+class RecomputedAttention(keras.Layer):
+    """`attend` on a list of query, key and value, which keeps no scores for the gradient."""
+
+    def call(self, tensors: list[Any]) -> Any:
+        return ops.custom_gradient(_attend_and_forget)(*tensors)
+
+    def compute_output_shape(self, shapes: list[tuple[int | None, ...]]) -> tuple[int | None, ...]:
+        query, _, value = shapes
+        return (*query[:3], value[3])
+
+
 def _attend_and_forget(query: Any, key: Any, value: Any) -> Any:
     """`attend`, with the backward pass of FlashAttention (Dao et al. 2022), which makes the scores again."""
     output = attend(query, key, value)

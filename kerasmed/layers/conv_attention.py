@@ -1,10 +1,12 @@
 """FCT's convolutional attention."""
 
+import math
 from collections.abc import Callable
 
 from keras import KerasTensor, Layer, layers, ops
 
 from kerasmed.layers.attention import attend_in_chunks
+from kerasmed.layers.names import block_name
 
 
 def conv_attention(
@@ -12,31 +14,56 @@ def conv_attention(
     *,
     heads: int,
     head_width: int,
-    name: str,
     norm: Callable[..., Layer] = layers.LayerNormalization,
     most_keys: int | None = None,
     recompute: bool = False,
+    name: str | None = None,
 ) -> KerasTensor:
     """Every position attends to the whole map, through depthwise projections and with no positional encoding.
 
-    Keys and values have stride 2. Where that would leave more than `most_keys`, the map is averaged down first.
+    Keys and values have stride 2. On a large map the queries go in chunks, so the whole matrix of scores is never
+    built.
+
+    Args:
+        x: a feature map of known size in a functional model.
+        heads: the number of attention heads.
+        head_width: the channels of each head.
+        norm: makes the layer that follows each projection.
+        most_keys: where there would be more keys than this, the map is averaged down first.
+        recompute: save memory in training, by computing each chunk's scores again for the gradient. That takes a
+            layer of ours, so a saved model then needs `import kerasmed`.
+        name: begins the names of the block's layers.
+
+    Shapes:
+        (batch, rows, columns, channels), in and out.
+
+    Example:
+        >>> conv_attention(keras.Input((16, 16, 8)), heads=2, head_width=4).shape
+        (None, 16, 16, 8)
     """
+    _, *sides, channels = x.shape
+    if None in sides:
+        raise ValueError(f"Attention needs a map of known size. Received: shape {x.shape}")
+    name = block_name(name, "conv_attention")
 
     def project(x: KerasTensor, stride: int, part: str) -> KerasTensor:
         # In float32 always: TensorFlow's depthwise kernels only emulate bfloat16, and are far slower in it.
-        x = layers.DepthwiseConv2D(3, stride, "same", use_bias=False, dtype="float32", name=f"{name}_{part}_depthwise")(
-            x
+        depthwise = layers.DepthwiseConv2D(
+            3, stride, "same", use_bias=False, dtype="float32", name=f"{name}_{part}_depthwise"
         )
+        x = depthwise(x)
         x = norm(name=f"{name}_{part}_norm")(x)
         x = layers.Dense(heads * head_width, name=f"{name}_{part}_heads")(x)
-        return ops.swapaxes(ops.reshape(x, (-1, x.shape[1] * x.shape[2], heads, head_width)), 1, 2)
+        return ops.swapaxes(ops.reshape(x, (-1, math.prod(x.shape[1:-1]), heads, head_width)), 1, 2)
 
-    _, height, width, channels = x.shape
     pool = 1
-    while most_keys and height * width > most_keys * (2 * pool) ** 2:
+    while most_keys and math.prod(sides) > most_keys * (2 * pool) ** len(sides):
         pool *= 2
     context = layers.AveragePooling2D(pool, padding="same", name=f"{name}_pool")(x) if pool > 1 else x
-    query, key, value = project(x, 1, "query"), project(context, 2, "key"), project(context, 2, "value")
+
+    query = project(x, 1, "query")
+    key = project(context, 2, "key")
+    value = project(context, 2, "value")
     attended = attend_in_chunks(query, key * head_width**-0.5, value, name=name, recompute=recompute)
-    merged = ops.reshape(ops.swapaxes(attended, 1, 2), (-1, height, width, heads * head_width))
+    merged = ops.reshape(ops.swapaxes(attended, 1, 2), (-1, *sides, heads * head_width))
     return layers.Dense(channels, name=f"{name}_merge")(merged)

@@ -4,13 +4,38 @@ from functools import partial
 
 from keras import KerasTensor, layers
 
+from kerasmed.layers.names import block_name
+
 batch_norm = partial(layers.BatchNormalization, momentum=0.9, epsilon=1e-5)
 
 
 def conv_block(
-    x: KerasTensor, width: int, *, name: str, count: int = 2, normalised: bool = True, activation: str = "relu"
+    x: KerasTensor,
+    width: int,
+    *,
+    count: int = 2,
+    normalised: bool = True,
+    activation: str = "relu",
+    name: str | None = None,
 ) -> KerasTensor:
-    """`count` 3 × 3 convolutions, each with a batch norm, if `normalised`, and the activation."""
+    """Convolutions three pixels wide, each with a batch norm and an activation.
+
+    Args:
+        x: a feature map in a functional model.
+        width: the channels of each convolution.
+        count: the number of convolutions.
+        normalised: whether each has a batch norm.
+        activation: the name of a Keras activation.
+        name: begins the names of the block's layers.
+
+    Shapes:
+        (batch, rows, columns, channels) in, (batch, rows, columns, width) out.
+
+    Example:
+        >>> conv_block(keras.Input((32, 32, 1)), 8).shape
+        (None, 32, 32, 8)
+    """
+    name = block_name(name, "conv_block")
     for number in range(1, count + 1):
         x = layers.Conv2D(
             width,

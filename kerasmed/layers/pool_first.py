@@ -10,6 +10,7 @@ _AXES = (0, 1, 2, 3)
 NORM = {"momentum": 0.9, "epsilon": 1e-5}  # PyTorch's
 
 
+@keras.saving.register_keras_serializable("kerasmed")
 class PoolFirst(keras.Layer):
     """A 3³ convolution, batch norm and 2³ max pool, with the same weights, outputs and gradients as those three.
 
@@ -32,7 +33,7 @@ class PoolFirst(keras.Layer):
         sign = ops.where(_full(norm.gamma) < 0, -1.0, 1.0)
         kernel = _full(self.conv.kernel) * sign
         y = ops.conv(x, ops.cast(kernel, x.dtype), padding="same")
-        if training:
+        if training and self.trainable:
             mean, variance = self._moments(x, kernel, y)
             mean = sign * mean + bias
             for moving, value in ((norm.moving_mean, mean), (norm.moving_variance, variance)):
@@ -41,7 +42,8 @@ class PoolFirst(keras.Layer):
             mean, variance = _full(norm.moving_mean), _full(norm.moving_variance)
         scale = _full(norm.gamma) * ops.rsqrt(variance + norm.epsilon)
         offset = _full(norm.beta) + scale * (bias - mean)
-        return ops.max_pool(y, 2) * ops.cast(scale * sign, x.dtype) + ops.cast(offset, x.dtype)
+        pooled = ops.cast(ops.max_pool(ops.cast(y, pooling_dtype(self.compute_dtype)), 2), x.dtype)
+        return pooled * ops.cast(scale * sign, x.dtype) + ops.cast(offset, x.dtype)
 
     def compute_output_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
         return (shape[0], *(length // 2 for length in shape[1:4]), self.width)
@@ -61,6 +63,12 @@ class PoolFirst(keras.Layer):
         mean = ops.matmul(sums / count, weights)[0]
         products = ops.matmul(ops.transpose(patches), patches) / count
         return mean, ops.sum(weights * ops.matmul(products, weights), axis=0) - ops.square(mean)
+
+
+def pooling_dtype(dtype: str | None = None) -> str:
+    """`dtype`, or the global policy's, unless that is float16: TensorFlow cannot pool such a volume on a CPU."""
+    dtype = dtype or keras.config.dtype_policy().compute_dtype
+    return "float32" if dtype == "float16" else dtype
 
 
 def _full(values: Any) -> Any:

@@ -1,20 +1,22 @@
 """DenseNet121 (Huang et al. 2017)."""
 
+from collections.abc import Sequence
+
 import keras
 from keras import layers
 
-from kerasmed.models.imagenet import Origin, convolution, norm, standardise, stem
+from kerasmed.models.imagenet import Origin, convolution, image_input, norm, standardise, stem
 
 BLOCKS = (6, 12, 24, 16)
 GROWTH = 32
 
 
-def build_densenet121(shape: tuple[int, int], *, stages: int = 4, origin: Origin = "torch") -> keras.Model:
-    """An RGB image from 0 to 1 in; the feature map after `stages` stages out, 2 ** (stages + 1) times smaller.
+def build_densenet121(shape: Sequence[int | None], *, stages: int = 4, origin: Origin = "torch") -> keras.Model:
+    """An image from 0 to 1 in; the feature map after `stages` stages out, 2 ** (stages + 1) times smaller.
 
     Weights of either origin fit the same network.
     """
-    image = keras.Input((*shape, 3), name="image")
+    image = image_input(shape)
     x = stem(standardise(image))
     for stage, blocks in enumerate(BLOCKS[:stages], start=2):
         if stage > 2:

@@ -1,5 +1,7 @@
 """The Fully Convolutional Transformer (Tragakis et al., WACV 2023)."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,20 +10,44 @@ from keras import KerasTensor, layers
 
 from kerasmed.layers.conv_attention import conv_attention
 from kerasmed.layers.conv_block import batch_norm, conv_block
+from kerasmed.layers.padding import crop_to, pad_to_multiple
 from kerasmed.layers.wide_focus import wide_focus
+from kerasmed.models.arguments import preset_or_own, require_axes
 
 
 @dataclass(frozen=True)
 class Design:
-    """An FCT's sizes, from the finest layer to the bottleneck, and the parts that the paper's ablations remove."""
+    """An FCT's sizes, and the parts that the paper's ablations remove.
+
+    Args:
+        widths: each layer's channels, from the finest to the bottleneck. Every layer halves the image.
+        heads: each layer's attention heads.
+        lean: our blocks, for short training on a CPU: batch norm, ReLU, no dropout, and at most 36 keys.
+        branches: the number of Wide-Focus branches.
+        skips: whether the decoder sees the encoder's maps.
+        pyramid: whether the deeper layers see a scaled-down image.
+        supervised: how many scales have an output, with deep supervision.
+
+    Example:
+        >>> design = FctDesign(widths=(8, 16, 32), heads=(1, 2, 2), lean=True)
+        >>> build_fct((32, 32, 1), classes=2, design=design).output_shape
+        (None, 32, 32, 2)
+    """
 
     widths: tuple[int, ...]
     heads: tuple[int, ...]
-    lean: bool = False  # ours, for short training on a CPU; docs/segmentation.md lists the differences
+    lean: bool = False
     branches: int = 3
     skips: bool = True
     pyramid: bool = True
-    supervised: int = 3  # how many scales have an output
+    supervised: int = 3
+
+    def __post_init__(self) -> None:
+        if len(self.widths) < 2 or len(self.heads) != len(self.widths):
+            raise ValueError(
+                "An FCT needs two or more widths, and a number of heads for each. "
+                f"Received: widths={self.widths}, heads={self.heads}"
+            )
 
 
 PRESETS = {
@@ -33,16 +59,56 @@ LEAN_KEYS = 36
 LEAN_RESIDUAL = 0.25  # damped branches let the plain path learn first
 
 
-def build_fct(shape: tuple[int, int, int], *, classes: int, design: Design, training: bool = True) -> keras.Model:
-    """Build FCT: an image in, and out a list of logits at full size, half size and so on.
+def build_fct(
+    shape: Sequence[int],
+    *,
+    classes: int,
+    preset: str | None = None,
+    design: Design | None = None,
+    deep_supervision: bool = False,
+    training: bool = True,
+    name: str = "fct",
+) -> keras.Model:
+    """Build the Fully Convolutional Transformer: an image in, each pixel's logits out.
 
-    Every layer halves the image, so its sides are multiples of 2 ** len(design.widths). Without `training`
-    the network has the same named weights, but only the full-size output, no dropout and no recomputation.
+    Args:
+        shape: (rows, columns, channels), with sides of any known length.
+        classes: the output's channels: one a class, the background included, or 1 for a foreground alone.
+        preset: "compact", ours and the default; "small", as in the paper's text; or "large", as in its notebook.
+        design: an `FctDesign`, in place of a preset.
+        deep_supervision: give a list of logits, at full size, half size and so on. `fit` then needs a list of masks,
+            such as `[masks, masks[:, ::2, ::2], masks[:, ::4, ::4]]`.
+        training: False leaves out dropout and the recomputation of attention. The named weights are the same, and
+            the model has stock layers alone, so that it loads without kerasmed.
+        name: the model's name.
+
+    Shapes:
+        (batch, rows, columns, channels) in; float32 logits, (batch, rows, columns, classes), out.
+
+    Example:
+        >>> model = build_fct((48, 64, 1), classes=4, preset="compact")
+        >>> model.compile("adam", kerasmed.losses.DiceCELoss())
+        >>> model.output_shape
+        (None, 48, 64, 4)
     """
-    if any(side % 2 ** len(design.widths) for side in shape[:2]):
-        raise ValueError(f"the image's sides must be multiples of {2 ** len(design.widths)}; received {shape[:2]}")
-    blocks, depth = _Blocks(design, training), len(design.widths)
-    image = scaled = x = keras.Input(shape, name="image")
+    require_axes(shape, "rows", "columns", "channels")
+    design = preset_or_own(PRESETS, preset, default="compact", design=design)
+    image = keras.Input(tuple(shape), name="image")
+    padded = pad_to_multiple(image, 2 ** len(design.widths))
+
+    outputs = []
+    scales = design.supervised if deep_supervision else 1
+    for level, logits in enumerate(_logits_by_scale(padded, classes, design, scales, training)):
+        logits = crop_to(logits, [math.ceil(side / 2**level) for side in shape[:-1]])
+        outputs.append(layers.Activation("linear", dtype="float32", name=f"mask{level + 1}")(logits))
+    return keras.Model(image, outputs if deep_supervision else outputs[0], name=name)
+
+
+def _logits_by_scale(x: KerasTensor, classes: int, design: Design, scales: int, training: bool) -> list[KerasTensor]:
+    """The encoder and the decoder. The full-size logits come first."""
+    blocks = _Blocks(design, training)
+    depth = len(design.widths)
+    scaled = x
     stems, encoded = [], []
     for level in range(depth):
         name = f"down{level + 1}"
@@ -60,9 +126,9 @@ def build_fct(shape: tuple[int, int, int], *, classes: int, design: Design, trai
         x = blocks.enlarge(blocks.entry(x, name), level, name)
         x = layers.Concatenate()([encoded[level], x]) if design.skips else x
         x = blocks.transformer(blocks.stem(x, level, name), level, name)
-        if level < (design.supervised if training else 1):
+        if level < scales:
             outputs.append(blocks.head(x, stems[level], level, classes, f"out{level + 1}"))
-    return keras.Model(image, outputs[::-1], name="fct")
+    return outputs[::-1]
 
 
 class _Blocks:

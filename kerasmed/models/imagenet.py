@@ -1,5 +1,6 @@
 """What the ImageNet backbones share: the input scaling that goes with each source of weights."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import keras
@@ -11,8 +12,16 @@ Origin = Literal["torch", "keras"]  # who trained the weights that the network i
 _MEAN, _SPREAD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 
 
+def image_input(shape: Sequence[int | None]) -> keras.KerasTensor:
+    """An RGB image, unless the shape gives one channel."""
+    rows, columns, *channels = shape
+    return keras.Input((rows, columns, *(channels or [3])), name="image")
+
+
 def standardise(image: keras.KerasTensor, *, caffe: bool = False) -> keras.KerasTensor:
-    """From RGB between 0 and 1 to what the weights were trained on."""
+    """From RGB or grey between 0 and 1 to what the weights were trained on."""
+    if image.shape[-1] == 1:
+        image = layers.Concatenate(name="rgb")([image] * 3)
     if caffe:
         return layers.Rescaling(255.0, [-103.939, -116.779, -123.68], name="scale")(keras.ops.flip(image, axis=-1))
     return layers.Rescaling((1 / _SPREAD).tolist(), (-_MEAN / _SPREAD).tolist(), name="scale")(image)

@@ -1,17 +1,18 @@
 """Backbones with ImageNet weights, from torchvision's layout (as timm publishes it) or from Keras's own files."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import keras
 from safetensors import SafetensorError, safe_open
 
 from kerasmed.errors import InputError
+from kerasmed.models.arguments import require_one_of
 from kerasmed.models.densenet121 import build_densenet121
 from kerasmed.models.resnet50 import build_resnet50
 from kerasmed.models.vgg19 import BLOCKS, build_vgg19
-from kerasmed.models.weight_files import find_weights
+from kerasmed.weight_files import find_weights
 
 BUILDERS = {"resnet50": build_resnet50, "densenet121": build_densenet121, "vgg19": build_vgg19}
 _KERAS_NAMES = {"resnet50": "ResNet50", "densenet121": "DenseNet121", "vgg19": "VGG19"}
@@ -25,9 +26,34 @@ _TORCH_PARTS = {
 }
 
 
-def pretrained(name: str, shape: tuple[int, int], *, stages: int = 4, weights: Path | None = None) -> keras.Model:
-    """Build "resnet50", "densenet121" or "vgg19" and load its weights, by default from Hugging Face."""
-    path = weights or find_weights(name)
+def pretrained(
+    name: str, shape: Sequence[int | None], *, stages: int = 4, weights: str | Path | None = None
+) -> keras.Model:
+    """Build an ImageNet backbone with its weights. Missing weights are an error, never a random start.
+
+    The model takes images from 0 to 1, and itself scales them as its weights need.
+
+    Args:
+        name: "resnet50", "densenet121" or "vgg19".
+        shape: (rows, columns) or (rows, columns, 3) for RGB, or (rows, columns, 1) for grey. Sides may be None.
+        stages: how many of the backbone's four stages to keep.
+        weights: timm's .safetensors file, or Keras's .h5 or .keras. By default, torchvision's weights, which are
+            downloaded from Hugging Face once.
+
+    Shapes:
+        (batch, rows, columns, channels) in; a feature map with sides 2 ** (stages + 1) times shorter out.
+
+    Example:
+        >>> backbone = pretrained("resnet50", (64, 64, 1), stages=1)
+        >>> backbone.trainable = False
+        >>> backbone.output_shape
+        (None, 16, 16, 256)
+    """
+    require_one_of("name", name, BUILDERS)
+    require_one_of("stages", stages, (1, 2, 3, 4))
+    if len(shape) < 2 or tuple(shape[2:]) not in ((), (1,), (3,)):
+        raise ValueError(f"shape must be (rows, columns), with 1 or 3 channels if any. Received: shape={tuple(shape)}")
+    path = find_weights(name, Path(weights) if weights else None)
     is_torch = path.suffix == ".safetensors"
     model = BUILDERS[name](shape, stages=stages, origin="torch" if is_torch else "keras")
     try:

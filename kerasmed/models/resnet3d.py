@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import keras
 from keras import layers
 
-from kerasmed.layers.pool_first import NORM
+from kerasmed.layers.pool_first import NORM, pooling_dtype
+from kerasmed.models.arguments import require_axes, require_one_of
 
 BLOCKS = {18: (2, 2, 2, 2), 50: (3, 4, 6, 3), 101: (3, 4, 23, 3), 152: (3, 8, 36, 3)}
 
@@ -13,9 +14,27 @@ BLOCKS = {18: (2, 2, 2, 2), 50: (3, 4, 6, 3), 101: (3, 4, 23, 3), 152: (3, 8, 36
 def build_resnet3d(
     shape: Sequence[int], *, bins: int, depth: int = 18, width: int = 64, dropout: float = 0.5, name: str = "resnet"
 ) -> keras.Model:
-    """A volume of (x, y, z, channels) in, the logits of the bins out. `width` is the first stage's."""
+    """Build a 3D ResNet: a volume in, the logits of age bins or of classes out.
+
+    Args:
+        shape: (x, y, z, channels).
+        bins: the number of age bins, or of classes.
+        depth: 18, 50, 101 or 152 layers.
+        width: the first stage's channels. Each later stage doubles them.
+        dropout: the share of features that training drops before the last layer.
+        name: the model's name.
+
+    Shapes:
+        (batch, x, y, z, channels) in; float32 logits, (batch, bins), out.
+
+    Example:
+        >>> build_resnet3d((40, 48, 40, 1), bins=2, depth=18, width=8).output_shape
+        (None, 2)
+    """
+    require_axes(shape, "x", "y", "z", "channels")
+    require_one_of("depth", depth, BLOCKS)
     volume = keras.Input(tuple(shape), name="volume")
-    x = layers.MaxPooling3D(3, 2, "same")(layers.ReLU()(_conv_norm(volume, width, 7, 2)))
+    x = layers.MaxPooling3D(3, 2, "same", dtype=pooling_dtype())(layers.ReLU()(_conv_norm(volume, width, 7, 2)))
     for stage, blocks in enumerate(BLOCKS[depth]):
         for block in range(blocks):
             x = _residual(x, width * 2**stage, 2 if stage and not block else 1, bottleneck=depth >= 50)

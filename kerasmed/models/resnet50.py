@@ -1,16 +1,18 @@
 """ResNet50 (He et al. 2016)."""
 
+from collections.abc import Sequence
+
 import keras
 from keras import layers
 
-from kerasmed.models.imagenet import Origin, convolution, norm, standardise, stem
+from kerasmed.models.imagenet import Origin, convolution, image_input, norm, standardise, stem
 
 STAGES = ((64, 3), (128, 4), (256, 6), (512, 3))  # width and blocks
 
 
-def build_resnet50(shape: tuple[int, int], *, stages: int = 4, origin: Origin = "torch") -> keras.Model:
-    """An RGB image from 0 to 1 in; the feature map after `stages` stages out, 2 ** (stages + 1) times smaller."""
-    image = keras.Input((*shape, 3), name="image")
+def build_resnet50(shape: Sequence[int | None], *, stages: int = 4, origin: Origin = "torch") -> keras.Model:
+    """An image from 0 to 1 in; the feature map after `stages` stages out, 2 ** (stages + 1) times smaller."""
+    image = image_input(shape)
     x = stem(standardise(image, caffe=origin == "keras"))
     for stage, (width, blocks) in enumerate(STAGES[:stages], start=2):
         for block in range(1, blocks + 1):

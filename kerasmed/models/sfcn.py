@@ -7,32 +7,59 @@ import keras
 import numpy as np
 from keras import layers
 
-from kerasmed.layers.pool_first import NORM, PoolFirst
+from kerasmed.layers.pool_first import NORM, PoolFirst, pooling_dtype
+from kerasmed.models.arguments import preset_or_own, require_axes, require_one_of
 
 PAPER_WIDTHS = (32, 64, 128, 256, 256, 64)
+PRESETS: dict[str, Sequence[int]] = {"paper": PAPER_WIDTHS, "compact": (32, 64, 64)}
 
 Form = Literal["published", "reordered", "pooled"]
 
 
 def build_sfcn(
-    shape: Sequence[int],
+    shape: Sequence[int | None],
     *,
     bins: int,
-    widths: Sequence[int] = PAPER_WIDTHS,
+    preset: str | None = None,
+    widths: Sequence[int] | None = None,
     dropout: float = 0.5,
     form: Form = "published",
     name: str = "sfcn",
 ) -> keras.Model:
-    """A volume of (x, y, z, channels) in, the logits of the bins out. Each width but the last halves the volume.
+    """Build the Simple Fully Convolutional Network: a volume in, the logits of age bins or of classes out.
 
     Args:
+        shape: (x, y, z, channels).
+        bins: the number of age bins, or of classes.
+        preset: "paper", the default, for 1 mm voxels; or "compact", for 8 mm.
+        widths: in place of a preset, each block's channels. Every block but the last halves the volume.
+        dropout: the share of features that training drops before the last layer.
         form: "published" is convolution, norm, pool. "reordered" is the same in every way, but trains faster,
             through a layer of our own. "pooled" is convolution, pool, norm, in stock layers: it predicts exactly
-            the same, fastest of all, but trains on the statistics of the pooled values.
-            `get_weights` and `set_weights` below go between the three.
+            the same, fastest of all, but trains on the statistics of the pooled values. This module's
+            `get_weights` and `set_weights` go between the three.
+        name: the model's name.
+
+    Shapes:
+        (batch, x, y, z, channels) in; float32 logits, (batch, bins), out.
+
+    Example:
+        >>> bins = np.arange(42.5, 82)
+        >>> model = build_sfcn((20, 24, 20, 1), bins=len(bins), preset="compact")
+        >>> model.compile("adam", kerasmed.losses.AgeBinLoss(bins))
+        >>> model.output_shape
+        (None, 40)
     """
-    if form not in get_args(Form):
-        raise ValueError(f"form must be one of {get_args(Form)}. Received: {form!r}")
+    require_axes(shape, "x", "y", "z", "channels")
+    require_one_of("form", form, get_args(Form))
+    widths = preset_or_own(PRESETS, preset, default="paper", widths=widths)
+    least = 2 ** (len(widths) - 1)
+    if any(side and side < least for side in shape[:-1]):
+        raise ValueError(
+            f"With {len(widths)} blocks, every side must have at least {least} voxels. Pass fewer widths, or "
+            f'preset="compact". Received: shape={tuple(shape)}'
+        )
+
     volume = x = keras.Input(tuple(shape), name="volume")
     for stage, width in enumerate(widths[:-1], start=1):
         x = _block(x, width, form, pool=True, name=f"stage{stage}")
@@ -68,7 +95,7 @@ def _block(x: keras.KerasTensor, width: int, form: Form, *, pool: bool, name: st
     rising = keras.constraints.NonNeg() if pooled else None
     steps = [layers.BatchNormalization(**NORM, gamma_constraint=rising, name=f"{name}_norm")]
     if pool:
-        steps.insert(0 if pooled else 1, layers.MaxPooling3D())
+        steps.insert(0 if pooled else 1, layers.MaxPooling3D(dtype=pooling_dtype()))
     for step in steps:
         x = step(x)
     return layers.ReLU()(x)

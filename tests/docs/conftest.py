@@ -11,9 +11,9 @@ import pytest
 
 from kerasmed.data.cues import CHANNELS
 from kerasmed.imaging import regions, template
-from kerasmed.models.weight_files import find_weights
 from kerasmed.simulation import ageing, amyloid, faces
 from kerasmed.training.cache import cache_folder
+from kerasmed.weight_files import find_weights
 from tests.conftest import TINY
 
 

@@ -1,3 +1,4 @@
+import keras
 import numpy as np
 import pytest
 
@@ -26,3 +27,21 @@ def test_a_mixed_label_shares_the_case_and_only_training_moves_centres(layer):
     pure = [float(layer(features, np.eye(3)[[index]])[0]) for index in range(2)]
     assert float(layer(features, np.array([[0.25, 0.75, 0]]))[0]) == pytest.approx(0.25 * pure[0] + 0.75 * pure[1])
     assert np.array_equal(layer.get_weights()[0], centers) and not layer.trainable_weights
+
+
+def test_a_functional_model_gains_the_loss_and_only_fit_moves_its_centres():
+    inputs, layer = [keras.Input((5,)), keras.Input((1,))], CenterLoss(weight=0.1, classes=3)
+    model = keras.Model(inputs, layer(keras.layers.Dense(5, kernel_initializer="identity")(inputs[0]), inputs[1]))
+    model.compile("sgd")
+    cases = [np.full((4, 5), 2.0), np.array([[0], [0], [2], [2]])]
+    assert model.evaluate(cases, verbose=0) == pytest.approx(0.1 * 0.5 * 5 * 2**2)
+    assert not layer.centers.numpy().any()
+    model.fit(cases, verbose=0)
+    assert layer.centers.numpy().any(axis=1).tolist() == [True, False, True]
+
+
+def test_the_layer_is_refused_as_compiles_loss_where_its_arguments_would_be_swapped():
+    model = keras.Sequential([keras.Input((3,)), keras.layers.Dense(3)])
+    model.compile("sgd", CenterLoss())
+    with pytest.raises(ValueError, match=r"kerasmed\.losses\.CenterLoss"):
+        model.fit(np.eye(3), np.eye(3), verbose=0)

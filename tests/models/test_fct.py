@@ -4,20 +4,22 @@ import keras
 import numpy as np
 import pytest
 
-from kerasmed.models.fct import PRESETS, Design, build_fct
+from kerasmed.models.fct import Design, build_fct
 
 TINY = Design((4, 4, 4), (1, 2, 2))
 
 
 def test_the_large_preset_has_the_published_number_of_parameters():
-    assert build_fct((96, 96, 1), classes=4, design=PRESETS["large"]).count_params() == pytest.approx(31.7e6, rel=0.01)
+    network = build_fct((96, 96, 1), classes=4, preset="large", deep_supervision=True)
+    assert network.count_params() == pytest.approx(31.7e6, rel=0.01)
 
 
 @pytest.mark.parametrize("lean", [False, True])
 @pytest.mark.parametrize("channels", [1, 3])
 def test_every_channel_affects_the_output_even_without_the_pyramid(lean, channels):
     keras.utils.set_random_seed(0)
-    network = build_fct((32, 24, channels), classes=5, design=replace(TINY, lean=lean, pyramid=False))
+    design = replace(TINY, lean=lean, pyramid=False)
+    network = build_fct((32, 24, channels), classes=5, design=design, deep_supervision=True)
     images = np.random.default_rng(0).normal(size=(1, 32, 24, channels)).repeat(channels + 1, axis=0)
     for channel in range(channels):
         images[channel + 1, ..., channel] *= -1
@@ -28,7 +30,8 @@ def test_every_channel_affects_the_output_even_without_the_pyramid(lean, channel
 
 @pytest.mark.parametrize("change", [{"skips": False}, {"pyramid": False}, {"branches": 2}, {"supervised": 1}])
 def test_each_ablation_removes_weights(change):
-    whole, ablated = (build_fct((32, 32, 1), classes=2, design=d) for d in (TINY, replace(TINY, **change)))
+    designs = (TINY, replace(TINY, **change))
+    whole, ablated = (build_fct((32, 32, 1), classes=2, design=each, deep_supervision=True) for each in designs)
     assert ablated.count_params() < whole.count_params()
 
 

@@ -5,7 +5,7 @@ from safetensors.numpy import load_file, save_file
 
 from kerasmed import InputError
 from kerasmed.models.pretrained import pretrained
-from kerasmed.models.weight_files import find_weights
+from kerasmed.weight_files import find_weights
 
 IMAGES = np.random.default_rng(0).random((2, 64, 96, 3), np.float32)
 

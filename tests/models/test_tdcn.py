@@ -4,7 +4,6 @@ import pytest
 
 from kerasmed.layers.dilated_block import DILATIONS, dilated_block
 from kerasmed.models.tdcn import build_tdcn
-from kerasmed.tasks.depression.settings import RECIPES
 
 RNG = np.random.default_rng(0)
 
@@ -31,8 +30,8 @@ def test_the_block_is_its_formula_and_one_path_can_be_two():
 
 
 def test_the_papers_branches_have_its_widths_and_end_without_a_norm():
-    paper, shapes = RECIPES["paper"], {"landmarks": (5000, 136), "pose": (5000, 6)}
-    model = build_tdcn(shapes, classes=2, widths={"landmarks": paper.wide, "pose": paper.narrow})
+    shapes = {"landmarks": (5000, 136), "pose": (5000, 6)}
+    model = build_tdcn(shapes, classes=2, preset="paper")
     outputs = {cue: [model.get_layer(f"{cue}_block{n}_residual").output.shape for n in range(1, 6)] for cue in shapes}
     assert [shape[1:] for shape in outputs["landmarks"]] == [
         (5000, 256),
@@ -48,7 +47,8 @@ def test_the_papers_branches_have_its_widths_and_end_without_a_norm():
 @pytest.mark.parametrize("kind", ["tdcn", "tcn", "cnn"])
 def test_attention_is_one_weight_a_cue(kind):
     shapes = {"a": (16, 2), "b": (16, 3), "c": (16, 1)}
-    model = build_tdcn(shapes, classes=3, widths={"a": (4, 4), "b": (4, 2), "c": (2, 6)}, block=kind)
+    widths = {"a": (4, 4), "b": (4, 2), "c": (2, 6)}
+    model = build_tdcn(shapes, classes=3, widths=widths, block=kind, return_attention=True)
     scales = model.get_layer("attention_scales")
     scales.set_weights([0 * scales.kernel, np.repeat([-20, 0, 20], [4, 2, 6])])
     answer = model({cue: RNG.normal(size=(2, *shape)) for cue, shape in shapes.items()})

@@ -65,7 +65,7 @@ class Cycle:
         return build_unet(self.shape, classes=len(TISSUES), widths=self.recipe.widths)
 
     def _build_generator(self) -> keras.Model:
-        return build_generator((*self.shape[:2], len(TISSUES)), channels=self.shape[2], design=self.recipe.generator)
+        return build_generator((*self.shape[:2], len(TISSUES)), channels=self.shape[2], preset=self.recipe.preset)
 
     def _segmentor_step(self, network: keras.Model) -> Step:
         descent = Descent(adam() if self.recipe.is_paper else fused.Adam(), network.trainable_variables)
@@ -78,7 +78,7 @@ class Cycle:
         return Step.down(loss, descent)
 
     def _generator_step(self, network: keras.Model) -> Step:
-        judge = build_discriminator(self.shape, design=self.recipe.discriminator)
+        judge = build_discriminator(self.shape, preset=self.recipe.preset)
         drawing, judging = Descent(adam(), network.trainable_variables), Descent(adam(), judge.trainable_variables)
 
         def run(batch: Batch) -> dict[str, tf.Tensor]:

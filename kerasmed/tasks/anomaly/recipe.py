@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kerasmed.models.translator import Design
 from kerasmed.tasks.anomaly.settings import AnomalySettings
 from kerasmed.training import schedules
 
@@ -14,8 +13,7 @@ from kerasmed.training import schedules
 class Recipe:
     is_paper: bool
     widths: tuple[int, ...]  # the segmentor's
-    generator: Design
-    discriminator: Design
+    preset: str  # the generator's and the discriminator's
     l1_weight: float
     noise: float
     batch: int
@@ -44,8 +42,7 @@ def make_recipe(settings: AnomalySettings) -> Recipe:
         return Recipe(
             is_paper=True,
             widths=(64, 128, 256, 512, 1024),
-            generator=Design(),
-            discriminator=Design(),
+            preset="paper",
             l1_weight=10.0,
             noise=settings.noise or 0.0,
             batch=128,
@@ -54,8 +51,7 @@ def make_recipe(settings: AnomalySettings) -> Recipe:
     return Recipe(
         is_paper=False,
         widths=(16, 24, 48, 64, 96),
-        generator=Design(width=16, blocks=2, outer_kernel=3, skip=True),
-        discriminator=Design(width=8, blocks=1, outer_kernel=3),
+        preset="compact",
         l1_weight=1000.0,
         noise=0.4 if settings.noise is None else settings.noise,
         batch=8,

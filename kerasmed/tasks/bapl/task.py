@@ -12,7 +12,6 @@ from kerasmed.digests import digest, digest_files
 from kerasmed.errors import InputError
 from kerasmed.imaging import template
 from kerasmed.imaging.regions import READ_REGIONS
-from kerasmed.models.weight_files import find_weights
 from kerasmed.reports.results import Results
 from kerasmed.serving.layout import DESIGN
 from kerasmed.tasks.bapl.preparation import PetPreparation
@@ -21,6 +20,7 @@ from kerasmed.training import splits
 from kerasmed.training.cache import Prepared
 from kerasmed.training.run_folder import Outcome
 from kerasmed.training.task import Experiment, Task, Trainer
+from kerasmed.weight_files import find_weights
 
 LABEL_NAMES = ("grade", "BAPL", "BAPL score", "BAPL grade", "label", "class", "등급")
 

@@ -14,6 +14,7 @@ from kerasmed.digests import digest
 from kerasmed.evaluation.bias_correction import fit_correction
 from kerasmed.imaging import template
 from kerasmed.imaging.warps import resized
+from kerasmed.losses.age_bin_loss import divergence, soft_labels
 from kerasmed.models import sfcn
 from kerasmed.pipelines.feed import Batch, shuffled_rows
 from kerasmed.pipelines.mix_up import mix_up
@@ -43,17 +44,6 @@ def age_bins(ages: np.ndarray, recipe: Recipe) -> np.ndarray:
     """The centres of bins that reach two label widths past the youngest and the oldest."""
     margin, step = 2 * recipe.sigma, recipe.bin_years
     return (np.arange(math.floor((ages.min() - margin) / step), math.ceil((ages.max() + margin) / step)) + 0.5) * step
-
-
-def soft_labels(ages: tf.Tensor, bins: np.ndarray, sigma: float) -> tf.Tensor:
-    """The share of a Gaussian around each age that falls in each bin."""
-    edges = np.r_[bins, 2 * bins[-1] - bins[-2]] - (bins[1] - bins[0]) / 2
-    below = tf.math.erf((edges.astype(np.float32) - ages[:, None]) / (sigma * math.sqrt(2)))
-    return (below[:, 1:] - below[:, :-1]) / (below[:, -1:] - below[:, :1])
-
-
-def divergence(labels: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
-    return tf.reduce_sum(labels * (tf.math.log(tf.maximum(labels, 1e-16)) - tf.nn.log_softmax(logits)), axis=-1)
 
 
 class BrainAgeTrainer(Trainer):

@@ -16,8 +16,7 @@ class Recipe:
     frame_rate: float  # that recordings are brought to
     window: int  # in frames at that rate
     sampling: Sampling
-    wide: tuple[int, ...]  # the blocks' widths for landmarks and HOG
-    narrow: tuple[int, ...]  # and for the other cues
+    preset: str  # TDCN's widths
     paths: int
     balance: bool  # draw the classes equally often, and choose the threshold on validation people
     optimizer: Literal["sgd", "adam"]
@@ -31,8 +30,7 @@ RECIPES = {
         frame_rate=30,
         window=5000,
         sampling="first",
-        wide=(256, 256, 128, 64, 64),
-        narrow=(128, 64, 256, 128, 64),
+        preset="paper",
         paths=2,
         balance=False,
         optimizer="sgd",
@@ -44,8 +42,7 @@ RECIPES = {
         frame_rate=6,
         window=128,
         sampling="all",
-        wide=(16, 16),
-        narrow=(16, 16),
+        preset="compact",
         paths=1,
         balance=True,
         optimizer="adam",

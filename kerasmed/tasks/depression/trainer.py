@@ -86,11 +86,12 @@ class DepressionTrainer(Trainer):
         return build_tdcn(
             self.shapes,
             classes=len(self.classes),
-            widths={cue: recipe.wide if cue in (*LANDMARKS, "hog") else recipe.narrow for cue in self.shapes},
+            preset=recipe.preset,
             block=settings.network,
             paths=recipe.paths,
             pooling=settings.pooling,
             attention=not settings.no_attention,
+            return_attention=not settings.no_attention,
         )
 
     def _step(self, network: keras.Model) -> Step:

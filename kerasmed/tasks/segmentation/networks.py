@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 from keras import ops
 
-from kerasmed.layers.dice_ce_loss import DiceCELoss
+from kerasmed.losses import DiceCELoss
 from kerasmed.models import unet
 from kerasmed.models.fct import Design, build_fct
 from kerasmed.pipelines.feed import Batch
@@ -72,8 +72,12 @@ class Network:
         if blueprint.builder:
             return blueprint.builder(shape, blueprint.classes)
         if blueprint.design is None:
-            return unet.build_unet(shape, classes=blueprint.classes, widths=unet.WIDTHS[: blueprint.depth + 1])
-        return build_fct(shape, classes=blueprint.classes, design=blueprint.design, training=training)
+            return unet.build_unet(
+                shape, classes=blueprint.classes, widths=unet.PRESETS["compact"][: blueprint.depth + 1]
+            )
+        return build_fct(
+            shape, classes=blueprint.classes, design=blueprint.design, deep_supervision=training, training=training
+        )
 
     def _augment(self, batch: Batch, seed: tf.Tensor) -> Batch:
         blueprint, (warp_seed, jitter_seed) = self.blueprint, tf.unstack(tf.random.split(seed))
@@ -90,7 +94,7 @@ class Network:
 
     def _step(self, network: keras.Model) -> Step:
         descent = Descent(fused.Adam(), network.trainable_variables)
-        loss_of = self.blueprint.loss or DiceCELoss()
+        loss_of = self.blueprint.loss or DiceCELoss(reduction=None)
 
         def truth_at(batch: Batch, level: int) -> tf.Tensor:
             return ops.average_pool(batch["truth"], 2**level) if level else batch["truth"]

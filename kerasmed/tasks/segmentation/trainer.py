@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from kerasmed.layers.dice_ce_loss import DiceCELoss
+from kerasmed.losses import DiceCELoss
 from kerasmed.models.fct import PRESETS, Design
 from kerasmed.pipelines.feed import Batches
 from kerasmed.progress import say
