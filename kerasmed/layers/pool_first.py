@@ -6,6 +6,8 @@ import keras
 import numpy as np
 from keras import layers, ops
 
+from kerasmed.layers.precision import pooling_dtype
+
 _AXES = (0, 1, 2, 3)
 NORM = {"momentum": 0.9, "epsilon": 1e-5}  # PyTorch's
 
@@ -63,12 +65,6 @@ class PoolFirst(keras.Layer):
         mean = ops.matmul(sums / count, weights)[0]
         products = ops.matmul(ops.transpose(patches), patches) / count
         return mean, ops.sum(weights * ops.matmul(products, weights), axis=0) - ops.square(mean)
-
-
-def pooling_dtype(dtype: str | None = None) -> str:
-    """`dtype`, or the global policy's, unless that is float16: TensorFlow cannot pool such a volume on a CPU."""
-    dtype = dtype or keras.config.dtype_policy().compute_dtype
-    return "float32" if dtype == "float16" else dtype
 
 
 def _full(values: Any) -> Any:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import keras
 from keras import layers
 
-from kerasmed.layers.pool_first import NORM, pooling_dtype
+from kerasmed.layers.pool_first import NORM
+from kerasmed.layers.precision import convolution_dtype, pooling_dtype
 from kerasmed.models.arguments import require_axes, require_one_of
 
 BLOCKS = {18: (2, 2, 2, 2), 50: (3, 4, 6, 3), 101: (3, 4, 23, 3), 152: (3, 8, 36, 3)}
@@ -53,4 +54,5 @@ def _residual(x: keras.KerasTensor, width: int, stride: int, *, bottleneck: bool
 
 
 def _conv_norm(x: keras.KerasTensor, width: int, size: int, stride: int = 1) -> keras.KerasTensor:
-    return layers.BatchNormalization(**NORM)(layers.Conv3D(width, size, stride, "same", use_bias=False)(x))
+    x = layers.Conv3D(width, size, stride, "same", use_bias=False, dtype=convolution_dtype(x.shape, size))(x)
+    return layers.BatchNormalization(**NORM)(x)

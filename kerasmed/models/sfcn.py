@@ -7,7 +7,8 @@ import keras
 import numpy as np
 from keras import layers
 
-from kerasmed.layers.pool_first import NORM, PoolFirst, pooling_dtype
+from kerasmed.layers.pool_first import NORM, PoolFirst
+from kerasmed.layers.precision import convolution_dtype, pooling_dtype
 from kerasmed.models.arguments import preset_or_own, require_axes, require_one_of
 
 PAPER_WIDTHS = (32, 64, 128, 256, 256, 64)
@@ -88,10 +89,12 @@ def set_weights(sfcn: keras.Model, weights: Sequence[np.ndarray]) -> None:
 
 
 def _block(x: keras.KerasTensor, width: int, form: Form, *, pool: bool, name: str) -> keras.KerasTensor:
+    size = 3 if pool else 1
+    dtype = convolution_dtype(x.shape, size)
     if pool and form == "reordered":
-        return layers.ReLU()(PoolFirst(width, name=name)(x))
+        return layers.ReLU()(PoolFirst(width, dtype=dtype, name=name)(x))
     pooled = form == "pooled"
-    x = layers.Conv3D(width, 3 if pool else 1, padding="same", use_bias=not pooled, name=f"{name}_conv")(x)
+    x = layers.Conv3D(width, size, padding="same", use_bias=not pooled, dtype=dtype, name=f"{name}_conv")(x)
     rising = keras.constraints.NonNeg() if pooled else None
     steps = [layers.BatchNormalization(**NORM, gamma_constraint=rising, name=f"{name}_norm")]
     if pool:

@@ -7,6 +7,7 @@ from kerasmed.errors import InputError
 from kerasmed.models.resnet3d import build_resnet3d
 from kerasmed.models.sfcn import build_sfcn, get_weights, set_weights
 from kerasmed.models.sfcn_checkpoint import read_checkpoint
+from kerasmed.training import devices
 
 VOLUMES = np.random.default_rng(0).random((2, 33, 38, 32, 1), np.float32)
 
@@ -67,3 +68,10 @@ def test_a_checkpoint_with_more_than_tensors_or_of_another_network_is_refused(to
 def test_the_resnets_have_their_usual_sizes(depth, millions):
     model = build_resnet3d((160, 192, 160, 1), bins=40, depth=depth)
     assert sum(np.prod(each.shape) for each in model.trainable_weights) / 1e6 == pytest.approx(millions, abs=0.05)
+
+
+def test_a_convolution_on_a_tiny_volume_is_never_in_bfloat16():
+    with devices.precision("mixed_bfloat16"):
+        model = build_sfcn((16, 16, 16, 1), bins=2, widths=(2, 2, 2, 2, 2))
+    found = [model.get_layer(f"stage{stage}_conv").compute_dtype for stage in (1, 2, 3, 4)]
+    assert found == ["bfloat16", "bfloat16", "float32", "float32"]
