@@ -50,7 +50,7 @@ def quantify(scans: str | Path, **settings: Any) -> "pd.DataFrame":
     from kerasmed.tasks.bapl.quantify import Quantifier
 
     quantifier = Quantifier(_settings(QuantifySettings, settings))
-    job = Job(quantifier.settings.out, "predictions.csv", model="none", question="quantify")
+    job = Job(quantifier.settings.out, "predictions.csv", model="none", question="quantify", dicom=False)
     return add_to_table(job, quantifier, Path(scans), quantifier.answer)
 
 

@@ -96,7 +96,7 @@ def _show(table: "pd.DataFrame", out: Path) -> int:
     from kerasmed.reports.terminal import as_lines
 
     print(*as_lines(table, shutil.get_terminal_size((120, 0)).columns), f"Results: {out}", sep="\n")
-    return int((table["problem"] != "").any())
+    return int(table.filter(["problem", "dicom_problem"]).ne("").to_numpy().any())
 
 
 def _task_settings(command: str, task: str, flags: Sequence[str]) -> dict[str, Any]:

@@ -2,10 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from kerasmed.data import dicom
 from kerasmed.data.cases import Case, Cohort, Source
 from kerasmed.data.cohort import left_out_note, one_spelling, read_sheet
 from kerasmed.data.columns import Columns
@@ -13,6 +14,15 @@ from kerasmed.data.names import distinct_ids, fold, names_by_last_part
 from kerasmed.data.pairs import IMAGE_FOLDERS, MASK_FOLDERS
 from kerasmed.data.paths import name_parts, owner_of
 from kerasmed.data.patients import join_patients, name_patients, placeholders_among
+from kerasmed.data.segmentations import (
+    find_beside,
+    find_outlines,
+    find_segmentations,
+    pair_segmentations,
+    segment_notes,
+    segments_in,
+    with_its_folder,
+)
 from kerasmed.data.sources import find_sources, usable
 from kerasmed.errors import InputError
 
@@ -36,30 +46,36 @@ def find_scans(
     masks: Path | None = None,
     tissues: Path | None = None,
     one_each: bool = False,
+    labelled: bool = True,
 ) -> Cohort:
     """Each case's sources are its contrasts, in order, followed by its fluid, grey and white matter if it has maps.
 
-    `one_each` states that names say nothing of which scans are one patient's.
+    `one_each` states that names say nothing of which scans are one patient's. Unless the cohort is `labelled`, DICOM
+    segmentations are not looked for.
     """
     words = [fold(word) for word in contrasts]
+    segmentations = find_segmentations(masks or data) if labelled else []
     sources = find_sources(data, modality="MR")
     if masks and masks.resolve() != data.resolve():
         sources = [source for source in sources if not source.path.resolve().is_relative_to(masks.resolve())]
     sources, maps = _without_maps(sources, find_sources(tissues) if tissues else [])
     found: dict[str, dict[Key, list[Source]]] = defaultdict(lambda: defaultdict(list))
-    elsewhere = (
-        [(masks, source) for source in find_sources(masks)] if masks and masks.resolve() != data.resolve() else []
-    )
+    elsewhere = []
+    if masks and masks.resolve() != data.resolve():
+        elsewhere = [(masks, source) for source in find_beside(find_sources, masks, segmentations)]
     for root, source in [(data, source) for source in sources] + elsewhere:
         key, kinds = _describe(source, root, words)
         is_mask = root is not data or not set(kinds).isdisjoint(MASK_WORDS)
         kind = next((kind for kind in kinds if kind in words), kinds[0] if kinds else "")
         found["mask" if is_mask else kind][key].append(source)
     lesions = found.pop("mask", {})
+    paired, problems = _pair_segmentations(segmentations, masks or data, found, words)
+    for key, mask in paired.items():
+        lesions.setdefault(key, []).append(mask)
     # What cannot be read has no say in which contrasts there are.
     readable = {kind for kind, keyed in found.items() if any(not s.unread for group in keyed.values() for s in group)}
     words = _chosen(words, readable or set(found), data)
-    cohort = Cohort([])
+    cohort = Cohort([], problems)
     keys = sorted({key for word in words for key in found[word]})
     paths = [key or (next(found[word][key][0].id for word in words if key in found[word]),) for key in keys]
     path_of = dict(zip(distinct_ids(names_by_last_part(paths)), paths, strict=True))
@@ -83,6 +99,8 @@ def find_scans(
             cohort.cases.append(Case(id, id, own, own_masks[0] if own_masks else None))
     cohort.problems += [f"{group[0].path}: no scan in {data} has this mask's name." for group in lesions.values()]
     others = [source for word in sorted(found.keys() - words) for group in found[word].values() for source in group]
+    if labelled and not masks:
+        cohort.problems += _unread_outlines(cohort.cases, data)
     cohort.notes += _others_note(others, cohort, data, words)
     cohort.note_sources()
     cohort.cases.sort(key=lambda case: case.id)
@@ -140,6 +158,39 @@ def with_table(cohort: Cohort, table: Path, columns: Columns, encoding: str = "u
     several = len({case.patient for case in kept.cases}) > 1
     join_patients(kept, placeholders_among((case.source for case in cohort.cases), of_several=several))
     return kept
+
+
+def without_unsegmented_series(cohort: Cohort) -> Cohort:
+    """A study has many series, and a DICOM segmentation lies on one. The others must not pass for healthy scans."""
+    studies = {case.source.origin.study for case in cohort.cases if segments_in(case.mask)} - {""}
+    left = [case for case in cohort.cases if case.mask is None and case.source.origin.study in studies]
+    notes = [*cohort.notes, *segment_notes(cohort.cases)]
+    if any(segments_in(case.mask) for case in cohort.cases):
+        notes.append("Every segment counts as a lesion.")
+    if left:
+        paths = ", ".join(str(case.source.path) for case in left)
+        notes.append(f"Series whose study has its lesions drawn on another series, left out ({len(left)}): {paths}.")
+    return replace(cohort, cases=[case for case in cohort.cases if case not in left], notes=notes)
+
+
+def _pair_segmentations(
+    segmentations: Sequence[Source], root: Path, scans: Mapping[str, Mapping[Key, list[Source]]], words: Sequence[str]
+) -> tuple[dict[Key, Source], list[str]]:
+    """A mask that was drawn on one contrast is its case's, whichever contrasts are used."""
+
+    def names_of(mask: Source) -> list[Key]:
+        return [_describe(source, root, words)[0] for source in with_its_folder(mask, root)]
+
+    keys = {source: key for keyed in scans.values() for key, group in keyed.items() for source in group}
+    return pair_segmentations(segmentations, keys, names_of)
+
+
+def _unread_outlines(cases: Sequence[Case], data: Path) -> list[str]:
+    """A scan whose lesions are drawn in a form that is not read would pass for a healthy one."""
+    unmasked = {case.source.origin.study for case in cases if case.mask is None} - {""}
+    if not unmasked:
+        return []
+    return [f"{file}: {dicom.OUTLINES}" for file in find_outlines(data) if dicom.origin(file).study in unmasked]
 
 
 def _others_note(others: Sequence[Source], cohort: Cohort, data: Path, words: Sequence[str]) -> list[str]:

@@ -31,6 +31,11 @@ class Description:
         """All that the masks may hold, but for the background's 0."""
         return {*self.names, *(value for values in self.regions.values() for value in values)} - {0}
 
+    @property
+    def numbering(self) -> dict[str, list[int]]:
+        """Each name's values; none, if only the background is declared."""
+        return {name: [value] for value, name in self.names.items()} | self.regions if self.values else {}
+
 
 def read_description(path: Path) -> Description:
     with naming(path):

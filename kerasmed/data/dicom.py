@@ -19,10 +19,16 @@ from kerasmed.data import archives
 from kerasmed.data.cases import Origin
 
 SUFFIXES = (".dcm", ".dicom", ".ima")
+OWN_MANUFACTURER = "kerasmed"  # in the objects that we write
 NO_POSITION = (
     "its DICOM images lack their position (ImagePositionPatient), direction or pixel size, so they make no volume."
     " Export the original series again, or convert it to NIfTI."
 )
+OUTLINES = (
+    "DICOM outlines (RTSTRUCT) are not read. Export them as a DICOM segmentation, as 3D Slicer can, or convert them to"
+    " a NIfTI mask with plastimatch."
+)
+SEGMENTATION_CLASSES = (pydicom.uid.SegmentationStorage, "1.2.840.10008.5.1.4.1.1.66.7")  # the second: label maps
 RECONSTRUCTION_TAGS = (
     *("CorrectedImage", "AttenuationCorrected", "AttenuationCorrectionMethod"),
     *("ReconstructionMethod", "ConvolutionKernel", "SeriesDescription"),
@@ -68,6 +74,7 @@ class File:
     reconstruction: str = ""  # tells apart the images that were made of one acquisition
     unread: str = ""  # why an intact image, or outlines, cannot be part of a volume
     captures: int = 0  # the number of its grey screen captures, which some converters make of a scan's slices
+    is_segmentation: bool = False  # a mask, which is no part of any scan
 
 
 def is_dicom(path: Path) -> bool:
@@ -154,11 +161,13 @@ def _scan_version(path: Path, version: archives.Version) -> File:
             left = version.size - file.tell()
             tags = {key: _value(dataset.get_item(tag)) for key, tag in PLANE_TAGS.items() if tag in dataset}
             kind = UID(dataset.file_meta.get("MediaStorageSOPClassUID") or tags.get("SOPClassUID") or "")
+            if kind in SEGMENTATION_CLASSES:
+                return File(is_segmentation=True)
             if "Rows" not in tags and _is_no_image(kind):
                 return File()
             series = f"{tags['SeriesInstanceUID']} {tags.get('PatientID')}"
             if kind == pydicom.uid.RTStructureSetStorage:
-                return File(series, unread="DICOM outlines (RTSTRUCT) are not read. Save them as a NIfTI mask.")
+                return File(series, unread=OUTLINES)
             planes = _planes(path, tags)
             pixels = len(planes) * tags["Rows"] * tags["Columns"] * tags["BitsAllocated"] // 8
             if left < _least_bytes(dataset.file_meta.TransferSyntaxUID, pixels):
@@ -204,18 +213,18 @@ def _planes(path: Path, tags: dict[str, Any]) -> tuple[Plane, ...]:
     if tags.get("SamplesPerPixel", 1) != 1:
         return ()  # a coloured fusion or screen capture
     if "PerFrameFunctionalGroupsSequence" in tags:
-        shared = tags | _flatten(tags.get("SharedFunctionalGroupsSequence") or [])
-        frames = [shared | _flatten([groups]) for groups in tags["PerFrameFunctionalGroupsSequence"]]
+        shared = tags | flatten(tags.get("SharedFunctionalGroupsSequence") or [])
+        frames = [shared | flatten([groups]) for groups in tags["PerFrameFunctionalGroupsSequence"]]
     else:
         frames = [tags] if int(tags.get("NumberOfFrames") or 1) == 1 else []
-    return tuple(_plane(path, n, frame) for n, frame in enumerate(frames) if _is_placed(frame))
+    return tuple(_plane(path, n, frame) for n, frame in enumerate(frames) if is_placed(frame))
 
 
-def _is_placed(tags: dict[str, Any]) -> bool:
+def is_placed(tags: dict[str, Any]) -> bool:
     return all(tags.get(key) for key in ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing"))
 
 
-def _flatten(groups: Iterable[pydicom.Dataset]) -> dict[str, Any]:
+def flatten(groups: Iterable[pydicom.Dataset]) -> dict[str, Any]:
     """Lift the values out of an enhanced file's functional groups, to where a classic file has them."""
     macros = [macro for group in groups for macro in group if macro.VR == "SQ" and not macro.is_private]
     return {element.keyword: element.value for macro in macros for item in macro.value[:1] for element in item}

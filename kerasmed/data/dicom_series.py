@@ -44,7 +44,7 @@ class Stack:
 
 
 def find_series(paths: Iterable[Path]) -> list[tuple[Path, ...]]:
-    """Sort files into series, leaving out all that is no slice: other files, reports, screen captures."""
+    """Sort files into series, leaving out all that is no slice: other files, reports, screen captures, masks."""
     found: dict[str, dict[Path, list[Path]]] = defaultdict(lambda: defaultdict(list))
     files = {path: scan_file(path) for path in paths}
     captures: Counter[str] = Counter()
@@ -96,8 +96,6 @@ def stack_series(paths: Sequence[Path], name: Path) -> Stack:
         if file.unread:
             raise InputError(f"{path}: {file.unread}")
     tags = header(paths[0])
-    if len(tags.get("SegmentSequence") or ()) > 1:  # their planes would be stacked as if they were of one
-        raise InputError(f"{name}: a DICOM segmentation of several segments. Save them as one NIfTI of labels.")
     # A file that was saved twice counts once.
     planes = list({(p.position, p.time, p.instance): p for file in files for p in file.planes}.values())
     if len({plane.position for plane in planes}) < 2:

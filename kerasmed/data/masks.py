@@ -20,6 +20,9 @@ from kerasmed.data.picture_masks import (
     write_picture_mask,
 )
 from kerasmed.data.pictures import is_picture, orientation_of, picture_shape, upright
+from kerasmed.data.segment_masks import check_segments, read_segment_labels, read_segment_union, segment_legend
+from kerasmed.data.segment_names import Numbering
+from kerasmed.data.segmentations import is_segmentation
 from kerasmed.data.soft_edges import has_soft_edges
 from kerasmed.data.volume import Volume
 from kerasmed.data.volumes import read_header, read_volume, write_volume
@@ -32,6 +35,9 @@ _THICK = 2  # slices this many times thicker than their pixels are wide
 
 def check_mask(mask: Source, image: Source) -> None:
     """Raise InputError unless the headers put the mask on the image: on all of it, a part of it, or around it."""
+    if is_segmentation(mask):
+        check_segments(mask, image)
+        return
     own, target = grid_of(mask), grid_of(image)
     both = f"{mask.path} ({_describe(own, mask)}) does not lie on {image.path} ({_describe(target, image)})"
     if is_picture(mask.path) != is_picture(image.path):
@@ -47,30 +53,34 @@ def check_mask(mask: Source, image: Source) -> None:
         )
 
 
-def read_mask(mask: Source, image: Source) -> np.ndarray:
-    """Whole-number labels on the image's voxels, in the axis order nearest to RAS, as `read_image` gives them."""
+def read_mask(mask: Source, image: Source, numbering: Numbering | None = None) -> np.ndarray:
+    """Whole-number labels on the image's voxels, in the axis order nearest to RAS, as `read_image` gives them.
+
+    `numbering` gives the values of a DICOM segmentation's names. Without it, they are the file's own numbers.
+    """
     check_mask(mask, image)
     if is_picture(mask.path):
         values = upright(read_picture_mask(mask.path), _turn(mask.path, image.path))
         return _labels(values[..., None], mask.path)
-    stored, grid = _read_labels(mask), grid_of(image)
-    labels = stored.data
-    to_mask = np.linalg.solve(stored.affine, grid.affine)
-    aligned = ndimage.affine_transform(labels, to_mask, output_shape=grid.shape, order=0, mode="grid-constant")
-    lost = np.setdiff1d(labels[labels > 0], aligned[aligned > 0])
-    if len(lost) or not _is_inside(np.argwhere(labels), Grid.of(stored), grid):
-        fate = f"label {lost[0]} vanishes" if len(lost) else "part of it falls outside"
-        raise InputError(f"{mask.path}: {fate} on the grid of {image.path}. Check that they belong together.")
-    return canonical(Volume(aligned, grid.affine)).data
+    stored = read_segment_labels(mask, image, numbering) if is_segmentation(mask) else _read_labels(mask)
+    return _aligned(stored, mask, image)
 
 
-def legend_of(mask: Source, labels: np.ndarray) -> dict[int, str]:
+def read_lesions(mask: Source, image: Source) -> np.ndarray:
+    """Where the mask has any label. The segments of a DICOM segmentation may then overlap."""
+    if not is_segmentation(mask):
+        return read_mask(mask, image) > 0
+    check_mask(mask, image)
+    return _aligned(read_segment_union(mask, image), mask, image) > 0
+
+
+def legend_of(mask: Source, labels: np.ndarray, numbering: Numbering | None = None) -> dict[int, str]:
     """What the file itself calls these of its labels: a segment's name, or a colour. Other masks must agree."""
     if is_picture(mask.path):
         palette = palette_colours(mask.path)
         colours = {label: label if label >= COLOUR else palette.get(label, COLOUR) for label in labels.tolist()}
         return {label: colour_name(colour) for label, colour in colours.items() if colour > COLOUR}
-    segments = read_header(mask).segments
+    segments = segment_legend(mask, numbering) if is_segmentation(mask) else read_header(mask).segments
     names = {label: segments.get(label, "").strip() for label in labels.tolist()}
     return {label: name for label, name in names.items() if not re.fullmatch(r"(Segment[_ ]\d+)?", name)}
 
@@ -84,10 +94,13 @@ def write_mask(path: Path, labels: np.ndarray, image: Source) -> None:
     if is_picture(image.path):
         write_picture_mask(path, labels[..., 0])
         return
-    back = orientations.ornt_transform(
-        orientations.axcodes2ornt("RAS"), orientations.io_orientation(grid_of(image).affine)
-    )
-    write_volume(path, orientations.apply_orientation(labels, back), image)
+    write_volume(path, in_stored_order(labels, grid_of(image).affine), image)
+
+
+def in_stored_order(labels: np.ndarray, affine: np.ndarray) -> np.ndarray:
+    """What lies on `read_image`'s voxels, in the axis order of the image that has this affine."""
+    back = orientations.ornt_transform(orientations.axcodes2ornt("RAS"), orientations.io_orientation(affine))
+    return orientations.apply_orientation(labels, back)
 
 
 def read_written_mask(path: Path) -> np.ndarray:
@@ -95,6 +108,17 @@ def read_written_mask(path: Path) -> np.ndarray:
     if is_picture(path):
         return read_plain_mask(path)[..., None]
     return canonical(read_volume(path)).data.astype(np.int32)
+
+
+def _aligned(stored: Volume, mask: Source, image: Source) -> np.ndarray:
+    labels, grid = stored.data, grid_of(image)
+    to_mask = np.linalg.solve(stored.affine, grid.affine)
+    aligned = ndimage.affine_transform(labels, to_mask, output_shape=grid.shape, order=0, mode="grid-constant")
+    lost = np.setdiff1d(labels[labels > 0], aligned[aligned > 0])
+    if len(lost) or not _is_inside(np.argwhere(labels), Grid.of(stored), grid):
+        fate = f"label {lost[0]} vanishes" if len(lost) else "part of it falls outside"
+        raise InputError(f"{mask.path}: {fate} on the grid of {image.path}. Check that they belong together.")
+    return canonical(Volume(aligned, grid.affine)).data
 
 
 def _turn(mask: Path, image: Path) -> int | None:

@@ -3,13 +3,13 @@
 import glob
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from kerasmed.data import decathlon
+from kerasmed.data import archives, decathlon, dicom
 from kerasmed.data.cases import Case, Cohort, Source
 from kerasmed.data.cohort import left_out_note, read_cohort
 from kerasmed.data.columns import Columns
@@ -18,7 +18,17 @@ from kerasmed.data.names import distinct_ids, fold, names_by_last_part
 from kerasmed.data.paths import name_parts, stem_of
 from kerasmed.data.patients import name_patients
 from kerasmed.data.pictures import is_picture
+from kerasmed.data.segmentations import (
+    find_beside,
+    find_outlines,
+    find_segmentations,
+    join_segmentations,
+    pair_segmentations,
+    segment_notes,
+    with_its_folder,
+)
 from kerasmed.data.sources import find_sources, usable
+from kerasmed.data.volumes import suffix_of
 from kerasmed.errors import InputError
 
 TABLE = "cases.csv"
@@ -45,16 +55,18 @@ def read_pairs(
     `one_each` states that names say nothing of which images are one patient's.
     """
     folder = data.parent if data.suffix == ".json" else data
-    if not data.exists() or not folder.is_dir():
-        raise InputError(f"{data}: no such folder or {decathlon.FILE_NAME}.")
+    if not data.exists() or not (folder.is_dir() or archives.is_zip(folder)):
+        raise InputError(f"{data}: no such folder, zip file or {decathlon.FILE_NAME}.")
     description = description_of(data)
     if table or (not masks and (folder / TABLE).is_file()):
         cohort = _from_table(folder, table or folder / TABLE, columns, encoding, one_each)
         if not table:
             cohort.notes.append(f"Cases and patients are those of {folder / TABLE}.")
     else:
-        is_listed = description.training and not masks
-        cohort = _from_list(description.training, folder) if is_listed else _by_name(folder, masks)
+        if description.training and not masks:
+            cohort = _from_list(description.training, folder)
+        else:
+            cohort = _by_name(folder, masks, has_channels=len(description.modalities) > 1)
         cohort.cases.sort(key=lambda case: case.id)
         paths = [case.patient.split("/") for case in cohort.cases]
         cohort.cases = [replace(case, patient=case.id) for case in cohort.cases]
@@ -62,6 +74,7 @@ def read_pairs(
         cohort.stop_on_doubt()
         _compare_with(description, cohort)
     cohort.note_sources()
+    cohort.notes += segment_notes(cohort.cases)
     if len({is_picture(case.source.path) for case in cohort.cases}) > 1:
         cohort.problems.append(f"{data} mixes pictures and volumes. Train one model on each kind.")
     if not cohort.cases and not cohort.problems:
@@ -114,7 +127,7 @@ def _from_table(folder: Path, table: Path, columns: Columns, encoding: str, one_
     rows, cohort.cases = cohort.cases, []
     for case in rows:
         try:
-            cohort.cases.append(replace(case, mask=_only_image(Path(str(case.label))), label=None))
+            cohort.cases.append(replace(case, mask=_only_mask(Path(str(case.label))), label=None))
         except InputError as error:
             cohort.problems.append(str(error))
     used = {source.path for case in cohort.cases for source in (case.source, case.mask) if source}
@@ -136,7 +149,7 @@ def _from_list(entries: Sequence[decathlon.Entry], folder: Path) -> Cohort:
     for entry, path, id in zip(entries, paths, distinct_ids(names_by_last_part(paths)), strict=True):
         try:
             sources = tuple(_only_image(file) for image in entry.images for file in _channel_files(image))
-            cohort.cases.append(Case(id, "/".join(path), sources, _only_image(entry.mask)))
+            cohort.cases.append(Case(id, "/".join(path), sources, _only_mask(entry.mask)))
         except InputError as error:
             cohort.problems.append(str(error))
     return cohort
@@ -165,18 +178,24 @@ def _compare_with(description: decathlon.Description, cohort: Cohort) -> None:
         )
 
 
-def _by_name(folder: Path, mask_folder: Path | None) -> Cohort:
+def _by_name(folder: Path, mask_folder: Path | None, *, has_channels: bool) -> Cohort:
     """Each case's `patient` is its path, for `name_patients` to read."""
     image_folder = _subfolder(folder, IMAGE_FOLDERS) or folder
     mask_folder = mask_folder or _subfolder(folder, MASK_FOLDERS)
-    images = _by_key(image_folder)
-    if mask_folder and mask_folder.resolve() != image_folder.resolve():
-        masks = _by_key(mask_folder)
+    images = _group(find_images(image_folder), image_folder)
+    is_apart = mask_folder and mask_folder.resolve() != image_folder.resolve()
+    mask_root = mask_folder or folder
+    segmentations = find_segmentations(mask_root)
+    if is_apart:
+        masks = _group(find_beside(find_images, mask_root, segmentations), mask_root)
         taken = {source.path.resolve() for found in masks.values() for source in found}
         images = {key: found for key, found in images.items() if found[0].path.resolve() not in taken}
     else:
         masks = {key: images.pop(key) for key in list(images) if _MASK_ENDING.search(key)}
     cohort, used = Cohort([]), set()
+    paired, cohort.problems = _pair_segmentations(segmentations, (image_folder, mask_root), images, has_channels)
+    for key, mask in paired.items():
+        masks.setdefault(key, []).append(mask)
     pictures = 2 * sum(is_picture(found[0].path) for found in masks.values()) > len(masks)
     for key, found in masks.items():
         name = key if key in images else _MASK_ENDING.sub("", key)
@@ -196,19 +215,53 @@ def _by_name(folder: Path, mask_folder: Path | None) -> Cohort:
         used |= {name, *keys}
     if left := [str(found[0].path) for key, found in images.items() if key not in used]:
         cohort.notes.append(f"Images with no mask, left out ({len(left)}): {', '.join(left)}.")
+    if not is_apart:  # beside masks that are read, outlines may be their originals
+        outlines = [f"{file}: {dicom.OUTLINES}" for file in find_outlines(folder)]
+        (cohort.notes if masks else cohort.problems).extend(outlines)
     return cohort
 
 
+def _pair_segmentations(
+    segmentations: Sequence[Source], roots: Sequence[Path], images: Mapping[str, Sequence[Source]], has_channels: bool
+) -> tuple[dict[str, Source], list[str]]:
+    def names_of(mask: Source) -> list[str]:
+        root = max(filter(mask.path.is_relative_to, roots), key=lambda root: len(root.parts))
+        return [_MASK_ENDING.sub("", _key(source, root)) for source in with_its_folder(mask, root)]
+
+    # An export may number unrelated series as channels are numbered, so the names alone do not join them.
+    names = {name for mask in segmentations for name in names_of(mask)}
+    keys: dict[Source, str] = {}
+    for key, found in images.items():
+        channel = _CHANNEL.fullmatch(key)
+        keys |= dict.fromkeys(found, channel[1] if channel and (has_channels or channel[1] in names) else key)
+    return pair_segmentations(segmentations, keys, names_of)
+
+
 def _subfolder(folder: Path, names: Sequence[str]) -> Path | None:
-    present = {fold(path.name): path for path in folder.iterdir() if path.is_dir()}
+    present = {fold(path.name): path for path in folder.glob("*") if path.is_dir()}
     return next((present[name] for name in names if name in present), None)
 
 
-def _by_key(folder: Path) -> dict[str, list[Source]]:
+def _key(source: Source, folder: Path) -> str:
+    return fold("/".join(name_parts(source, folder)))
+
+
+def _group(sources: Sequence[Source], folder: Path) -> dict[str, list[Source]]:
     found = defaultdict(list)
-    for source in find_images(folder):
-        found[fold("/".join(name_parts(source, folder)))].append(source)
-    return {key: usable(sources) for key, sources in found.items()}
+    for source in sources:
+        found[_key(source, folder)].append(source)
+    return {key: usable(group) for key, group in found.items()}
+
+
+def _only_mask(path: Path) -> Source:
+    """A folder may hold DICOM segmentations beside the series that they were drawn on."""
+    segmentations = find_segmentations(path)
+    if not segmentations:
+        return _only_image(path)
+    others = find_beside(find_images, path, segmentations)
+    if other := next((source for source in others if suffix_of(source.path)), None):
+        raise InputError(f"{path}: holds both {segmentations[0].path.name} and {other.path.name}. Name the one to use.")
+    return join_segmentations(segmentations)
 
 
 def _only_image(path: Path) -> Source:

@@ -115,6 +115,8 @@ def source_at(path: Path) -> Source:
             found = find_series(archives.members(path))
         elif path.is_dir():
             found = find_series(_files_in(path))
+        elif dicom.scan_file(path).is_segmentation:
+            raise InputError(f"{path}: a DICOM segmentation, which is a mask and not a scan.")
         elif dicom.is_dicom(path):
             found = [series for series in find_series(_files_in(path.parent)) if path in series]
         else:

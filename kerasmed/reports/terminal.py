@@ -3,7 +3,7 @@
 import pandas as pd
 
 # Sentences, which go under the table.
-_REMARKS = ("problem", "review_reason", "centiloid_note", "notes")
+_REMARKS = ("problem", "dicom_problem", "review_reason", "centiloid_note", "notes")
 _HIDDEN = ("source", "model")
 
 

@@ -13,6 +13,7 @@ from joblib import Parallel, delayed
 from kerasmed.data.cases import Case
 from kerasmed.data.names import fold
 from kerasmed.errors import InputError
+from kerasmed.pacs.columns import require_dicom
 from kerasmed.progress import say, track
 from kerasmed.serving.outputs import Outputs, open_outputs
 from kerasmed.serving.predictor import Model, Predictor, Reader
@@ -33,6 +34,7 @@ class Job:
     table: str
     model: str  # for the column of that name
     question: Any  # all but the scan that tells two rows apart
+    dicom: bool  # whether the answers include DICOM objects
 
 
 def write_answers(predictor: Predictor, model: Model, model_name: str, path: Path) -> pd.DataFrame:
@@ -44,6 +46,8 @@ def write_answers(predictor: Predictor, model: Model, model_name: str, path: Pat
 
 def write_inputs(predictor: Predictor, model_name: str, path: Path) -> pd.DataFrame:
     """Write each case's model inputs as `<id>.npz`."""
+    if predictor.settings.dicom:
+        raise InputError("--dicom writes results, and `prepare` has none. Use it with `kerasmed predict`.")
 
     def write(case: Case, prepared: Mapping[str, Any], outputs: Outputs) -> Mapping[str, Any]:
         with outputs.file(f"{case.id}.npz") as draft:
@@ -88,6 +92,8 @@ def add_to_table(job: Job, reader: Reader, path: Path, answer: Answer) -> pd.Dat
         cases = [case for case in found if not (path.is_dir() and outputs.wrote(case.source.files[0]))]
         if not cases:
             raise InputError(f"{path} holds nothing that this command and model read.")
+        if job.dicom:
+            require_dicom(cases)
         for note in sorted({case.source.note for case in cases} - {""}):
             say(note)
         register = Register(outputs, job.table)
@@ -114,7 +120,7 @@ def _job_of(predictor: Predictor, model_name: str, table: str) -> Job:
     card, settings = predictor.card, predictor.settings
     # A newer version of a model answers the same question. Another face in a recording is another person.
     question = (model_name, card.task, card.contract, settings.face_id)
-    return Job(settings.out, table, f"{model_name} ({card.run[:8]})", question)
+    return Job(settings.out, table, f"{model_name} ({card.run[:8]})", question, settings.dicom)
 
 
 def _prepared(reader: Reader, cases: Sequence[Case]) -> Iterator[tuple[Case, Mapping[str, Any]]]:

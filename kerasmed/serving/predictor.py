@@ -40,9 +40,12 @@ class Predictor(Reader):
     """It imports no TensorFlow, and knows the model only by its card and by calling it."""
 
     model_title = ""  # its name and version, for a page
+    writes_dicom: ClassVar[bool] = False  # whether `answer` heeds --dicom
     labels: Sequence[str] = ()  # a classifier's; it cannot be scored against any other
 
     def __init__(self, card: Card, settings: PredictSettings) -> None:
+        if settings.dicom and not self.writes_dicom:
+            raise InputError(f"A {card.task} model has no result to write as DICOM. Leave out --dicom.")
         self.card = card
         self.settings = settings
 

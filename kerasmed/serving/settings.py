@@ -40,6 +40,8 @@ class PredictSettings(QuantifySettings):
     """Call TF Serving, at http://HOST:8501 or grpc://HOST:8500. MODEL is then the model's name there."""
     timeout: float = 120
     """Seconds to wait for the server."""
+    dicom: bool = False
+    """Segmentation and lesions: also write each DICOM scan's mask for a PACS, as a new series of its study."""
     flips: bool = False
     """Segmentation: average over mirror images, if the model was trained on them."""
     largest_component: Literal["auto", "on", "off"] = "auto"

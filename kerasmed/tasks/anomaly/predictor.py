@@ -15,6 +15,7 @@ from kerasmed.data.masks import write_mask
 from kerasmed.data.sources import find_sources
 from kerasmed.errors import InputError, raise_problems
 from kerasmed.evaluation.intervals import Bootstrap
+from kerasmed.pacs.columns import add_segmentation
 from kerasmed.progress import say
 from kerasmed.reports.results import Results, Section
 from kerasmed.serving.card import Card
@@ -29,6 +30,7 @@ from kerasmed.tasks.anomaly.space import OwnGrid, Space, voxel_ml
 
 class AnomalyPredictor(Predictor):
     modality = "MR"
+    writes_dicom = True
 
     def __init__(self, card: Card, settings: PredictSettings) -> None:
         super().__init__(card, settings)
@@ -40,7 +42,7 @@ class AnomalyPredictor(Predictor):
         if len(contrasts) < 2:  # each file is a case, and the model itself refuses another contrast
             sources = find_sources(path, modality=self.modality)
             return [Case.of(source) for source in without_companions(sources, path, contrasts)]
-        cohort = find_scans(path, contrasts, one_each=True)
+        cohort = find_scans(path, contrasts, one_each=True, labelled=False)
         raise_problems(cohort.problems)
         for note in cohort.notes:
             say(note)
@@ -64,11 +66,14 @@ class AnomalyPredictor(Predictor):
         for name, values in zip(names.values(), (mask, heat), strict=True):
             with outputs.file(name) as draft:
                 write_mask(draft, values, case.source)
-        return names | {
+        row = names | {
             "lesion_ml": round(mask.sum() * own.voxel_ml, 4),
             "score": round(tally.peak(heat, own), 4),
             "note": "not registered: placed by its outline" * (prepared["found_by"] == "outline"),
         }
+        if self.settings.dicom:
+            row |= add_segmentation(case, outputs, mask, ["lesion"], self.card, are_lesions=True)
+        return row
 
     def measure(self, case: Case, prepared: Mapping[str, Any], row: Mapping[str, Any]) -> list[dict[str, Any]]:
         """The counts of the model's files, and of plain thresholding."""

@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from kerasmed.data.cases import Case, Source
 from kerasmed.data.images import read_image
-from kerasmed.data.masks import read_mask
+from kerasmed.data.masks import read_lesions
 from kerasmed.data.volume import Volume
 from kerasmed.digests import identify
 from kerasmed.errors import InputError
@@ -43,7 +43,7 @@ class AnomalyPreparation:
             if source.origin.modality not in ("", "MR"):
                 return {"problem": f"its header says that it is {source.origin.modality}, not MRI."}
         scan = read_image(case.sources[: self.files])
-        truth = read_mask(case.mask, case.source) > 0 if case.mask else np.zeros(scan.data.shape[:3], bool)
+        truth = read_lesions(case.mask, case.source) if case.mask else np.zeros(scan.data.shape[:3], bool)
         arrays: dict[str, Any] = self.of(scan, truth, case.sources[self.files :]) | identify(scan.data)
         if case.mask and "image" in arrays and arrays["lesion"].sum() > arrays["image"].any(axis=3).sum() / 2:
             raise InputError(f"{case.mask.path}: covers most of the brain. Is it a brain mask, not a lesion's?")

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from kerasmed.data.cases import Case, Cohort
-from kerasmed.data.contrasts import find_scans, with_table
+from kerasmed.data.contrasts import find_scans, with_table, without_unsegmented_series
 from kerasmed.data.masks import check_mask
 from kerasmed.data.names import distinct_ids, fold
 from kerasmed.data.patients import also_among
@@ -41,10 +41,11 @@ class AnomalyTask(Task[AnomalySettings]):
         cohort = find(data, masks=settings.masks, tissues=settings.tissues)
         if labels:
             cohort = with_table(cohort, labels, settings.columns, settings.encoding)
+        cohort = without_unsegmented_series(cohort)
         cohort.stop_on_doubt()
         self._judge_unmasked(cohort)
         if settings.test:
-            self._add_tests(cohort, find(settings.test, masks=settings.test_masks))
+            self._add_tests(cohort, without_unsegmented_series(find(settings.test, masks=settings.test_masks)))
         return cohort
 
     def check(self, case: Case) -> None:

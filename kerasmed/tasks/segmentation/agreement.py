@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,8 @@ import numpy as np
 from kerasmed.data.decathlon import FILE_NAME, Description
 from kerasmed.data.names import bare
 from kerasmed.data.pictures import is_picture
+from kerasmed.data.segment_names import DECLARE, spelling, stated_value, without_count
+from kerasmed.data.segmentations import segments_in
 from kerasmed.tasks.segmentation.classes import is_black_and_white, legend_in
 from kerasmed.training.cache import Prepared
 
@@ -21,6 +24,7 @@ def disagreements(cases: Sequence[Prepared], description: Description) -> list[s
     problems = [*_rival_legends(cases), *_mixed_depths(cases)]
     if description.values:
         return [*problems, *_undeclared(cases, description.values)]
+    problems += [*_counted_segments(cases), *_possible_synonyms(cases), *_nameless_beside_segments(cases)]
     return [*problems, *_stray_shades(cases), *_mixed_numberings(cases), *_backgrounds(cases)]
 
 
@@ -62,6 +66,55 @@ def _rival_legends(cases: Sequence[Prepared]) -> list[str]:
     are_pictures = bool(cases) and is_picture(_mask(cases[0]))
     fix = "Save all masks as RGB, or with one palette" if are_pictures else "Give each structure one name and one value"
     return [f"The masks disagree: {first}, but {second}. {fix}." for first, second, *_ in rivals]
+
+
+def _segment_names(case: Prepared) -> dict[str, str]:
+    """The names in a DICOM segmentation that are more than a number, by their spelling."""
+    names = [segment.name for segment in segments_in(case.case.mask)]
+    return {spelling(name): name for name in names if not stated_value(name)}
+
+
+def _counted_segments(cases: Sequence[Prepared]) -> list[str]:
+    """Two ribs are two classes, but two lesions are one."""
+    first_of: dict[str, str] = {}
+    for case in cases:
+        for name in _segment_names(case).values():
+            first = first_of.setdefault(without_count(name), name)
+            if spelling(first) != spelling(name):
+                return [
+                    f'{_mask(case)}: the segments "{first}" and "{name}" may be one class or two. Name the classes'
+                    f' {DECLARE}: "{without_count(name)}" for one, or both names for two.'
+                ]
+    return []
+
+
+def _possible_synonyms(cases: Sequence[Prepared]) -> list[str]:
+    """Only a mask that has both names shows that "tumour" and "mass" are two classes."""
+    holders: dict[str, set[Path]] = defaultdict(set)
+    examples = {}
+    for case in cases:
+        for key, name in _segment_names(case).items():
+            holders[key].add(_mask(case))
+            examples[key] = f'"{name}" (as in {_mask(case)})'
+    for first, second in combinations(holders, 2):
+        if holders[first].isdisjoint(holders[second]) and without_count(first) != without_count(second):
+            return [
+                f"No mask has both the segments {examples[first]} and {examples[second]}, so they may be one structure."
+                f" Give it one name or, if they are two, name all classes {DECLARE}."
+            ]
+    return []
+
+
+def _nameless_beside_segments(cases: Sequence[Prepared]) -> list[str]:
+    """A DICOM segmentation's numbers need not be those of masks that have only numbers."""
+    named = [case for case in cases if _segment_names(case)]
+    nameless = [case for case in cases if len(case["labels"]) and not legend_in(case)]
+    if not named or not nameless or is_black_and_white(cases, set()):
+        return []
+    return [
+        f"{_mask(named[0])} names its segments, but {_mask(nameless[0])} has only numbers. Give each name's number"
+        f" {DECLARE}."
+    ]
 
 
 def _undeclared(cases: Sequence[Prepared], declared: set[int]) -> list[str]:

@@ -51,6 +51,13 @@ class Classes:
         return np.searchsorted(self.values, mask).clip(max=len(self) - 1).astype(np.uint8)
 
     @property
+    def numbering(self) -> dict[str, list[int]]:
+        """The values of every name by which a class or a region is known."""
+        values = dict(self.legend) | dict(zip(self.names, self.values, strict=True))
+        regions = {name: list(region) for name, region in self.regions.items()}
+        return {name: [value] for name, value in values.items()} | regions
+
+    @property
     def structures(self) -> dict[str, list[int]]:
         """What is scored and measured, with the indices of its classes: each region or, with none, each class."""
         if not self.regions:

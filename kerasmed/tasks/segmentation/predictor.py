@@ -13,8 +13,11 @@ from kerasmed.data.images import find_images
 from kerasmed.data.masks import mask_suffix, read_written_mask, write_mask
 from kerasmed.data.pairs import description_of, group_channels
 from kerasmed.data.pictures import is_picture
+from kerasmed.data.segment_names import Numbering, stated_value
+from kerasmed.data.segmentations import segments_in
 from kerasmed.errors import InputError
 from kerasmed.evaluation.segmentation import diagonal
+from kerasmed.pacs.columns import add_segmentation
 from kerasmed.reports.results import Results
 from kerasmed.serving.card import Card
 from kerasmed.serving.outputs import Outputs
@@ -33,6 +36,8 @@ LEAST_VIEW = 1 / 4  # of a window's side, for a slice's longer one
 
 
 class SegmentationPredictor(Predictor):
+    writes_dicom = True
+
     def __init__(self, card: Card, settings: PredictSettings) -> None:
         super().__init__(card, settings)
         self.plan = Plan(**card.details["plan"])
@@ -43,8 +48,11 @@ class SegmentationPredictor(Predictor):
             card.details.get("regions", {}),
             card.details.get("legend", {}),
         )
+        self.numbering = self.classes.numbering
         if isinstance(settings, EvaluateSettings):
-            self._require_same_numbering(description_of(settings.data).names, settings.data)
+            description = description_of(settings.data)
+            self._require_same_numbering(description.names, settings.data)
+            self.numbering |= description.numbering
         self.flips = card.details["flips"] or settings.flips
         if self.flips and not self.plan.flips:
             raise InputError("This model never saw a mirror image, so --flips would harm it. Train with --flips.")
@@ -59,7 +67,7 @@ class SegmentationPredictor(Predictor):
         plan, path = self.plan, case.source.path
         if is_picture(path) != plan.pictures:
             raise InputError(f"{path}: the model was trained on {'pictures' if plan.pictures else 'volumes'}.")
-        scan = SegmentationPreparation()(case)
+        scan = SegmentationPreparation(self._numbering_for(case))(case)
         if "problem" in scan:
             return scan
         if (channels := scan["image"].shape[3]) != plan.channels:
@@ -90,7 +98,10 @@ class SegmentationPredictor(Predictor):
         with outputs.file(name) as draft:
             write_mask(draft, np.array(self.classes.values, np.int32)[mask], case.source)
         found = sizes(mask, prepared, self.classes, self.plan.pictures)
-        return {"mask": name, **found, "note": "" if mask.any() else "nothing was found"}
+        row = {"mask": name, **found, "note": "" if mask.any() else "nothing was found"}
+        if self.settings.dicom:
+            row |= add_segmentation(case, outputs, mask, self.classes.names[1:], self.card)
+        return row
 
     def measure(self, case: Case, prepared: Mapping[str, Any], row: Mapping[str, Any]) -> tuple[Any, Any, float]:
         """The written mask's scores, the true mask's sizes, and the scan's diagonal."""
@@ -109,6 +120,13 @@ class SegmentationPredictor(Predictor):
         volumes, tolerance = pd.DataFrame(true), self.card.settings["tolerance"]
         found = answers[volumes.columns]
         return summarise(cases, {"model": np.array(scores)}, volumes, found, self.classes, tolerance, max(diagonals))
+
+    def _numbering_for(self, case: Case) -> Numbering:
+        """A model's only class, if it has no name, takes the name of a DICOM segmentation's only segment."""
+        names = {segment.name for segment in segments_in(case.mask)}
+        if len(names) == 1 and len(self.classes) == 2 and stated_value(self.classes.names[1]):
+            return {names.pop(): [self.classes.values[1]]} | self.numbering
+        return self.numbering
 
     def _require_same_numbering(self, names: Mapping[int, str], where: Path) -> None:
         known = dict(zip(self.classes.names, self.classes.values, strict=True)) | dict(self.classes.legend)

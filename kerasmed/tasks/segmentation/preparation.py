@@ -1,6 +1,6 @@
 """One case as arrays, with the few facts about it that a plan is made from. Nothing here depends on the plan."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from kerasmed.data.cases import Case
 from kerasmed.data.images import read_image
 from kerasmed.data.masks import legend_of, read_mask
 from kerasmed.data.pictures import is_picture
+from kerasmed.data.segment_names import Numbering
 from kerasmed.digests import identify
 from kerasmed.errors import InputError
 from kerasmed.imaging.components import largest_component
@@ -21,6 +22,7 @@ POINTS = 200  # of each class
 
 @dataclass(frozen=True)
 class SegmentationPreparation:
+    numbering: Numbering = field(default_factory=dict)  # of the segments in DICOM segmentations
     version: int = 2
 
     def __call__(self, case: Case) -> Arrays:
@@ -39,11 +41,12 @@ class SegmentationPreparation:
             arrays |= signs_of(image.data, image.spacing)
         if case.mask is None:
             return arrays
-        mask = read_mask(case.mask, case.source)
+        mask = read_mask(case.mask, case.source, self.numbering)
         labels = np.unique(mask[mask > 0])
         if len(labels) > MOST_CLASSES:
             raise InputError(f"{case.mask.path}: holds {len(labels)} different values. Is it an image, not a mask?")
-        arrays["legend"] = [(str(label), name) for label, name in legend_of(case.mask, labels).items()]
+        legend = legend_of(case.mask, labels, self.numbering)
+        arrays["legend"] = [(str(label), name) for label, name in legend.items()]
         arrays["surrounding"] = _surrounding(mask)
         return arrays | _fingerprint(image.data, mask, labels)
 

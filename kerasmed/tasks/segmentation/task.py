@@ -11,6 +11,8 @@ from kerasmed.data.decathlon import Description
 from kerasmed.data.images import grid_of
 from kerasmed.data.masks import check_mask
 from kerasmed.data.pairs import description_of, read_pairs
+from kerasmed.data.segment_names import Numbering, number_by_name
+from kerasmed.data.segmentations import segments_in
 from kerasmed.errors import InputError
 from kerasmed.progress import say
 from kerasmed.reports.results import Results
@@ -37,6 +39,7 @@ class SegmentationTask(Task[SegmentationSettings]):
     def __init__(self, settings: SegmentationSettings) -> None:
         super().__init__(settings)
         self.description = Description()
+        self.numbering: Numbering = {}
         self.patients_are_guessed = False
         self.validation_share = settings.split[1] / sum(settings.split[:2])
 
@@ -56,6 +59,8 @@ class SegmentationTask(Task[SegmentationSettings]):
             one_each=settings.one_image_per_patient,
         )
         self.description = description_of(data)
+        if any(segments := [segments_in(case.mask) for case in cohort.cases]):
+            self.numbering = self.description.numbering or number_by_name(segments)
         self.patients_are_guessed = cohort.patients_are_guessed
         return cohort
 
@@ -66,7 +71,7 @@ class SegmentationTask(Task[SegmentationSettings]):
             check_mask(case.mask, case.source)
 
     def preparation(self) -> Preparation:
-        return SegmentationPreparation()
+        return SegmentationPreparation(self.numbering)
 
     def check_prepared(self, cases: Sequence[Prepared]) -> list[str]:
         problems = disagreements(cases, self.description)
