@@ -50,7 +50,9 @@ def quantify(scans: str | Path, **settings: Any) -> "pd.DataFrame":
     from kerasmed.tasks.bapl.quantify import Quantifier
 
     quantifier = Quantifier(_settings(QuantifySettings, settings))
-    job = Job(quantifier.settings.out, "predictions.csv", model="none", question="quantify", dicom=False)
+    job = Job(
+        quantifier.settings.out, "predictions.csv", model="none", question="quantify", dicom=quantifier.settings.dicom
+    )
     return add_to_table(job, quantifier, Path(scans), quantifier.answer)
 
 

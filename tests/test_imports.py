@@ -11,7 +11,7 @@ import kerasmed
 from kerasmed.tasks import TASKS
 
 PACKAGE = Path(kerasmed.__file__).parent
-WITHOUT_TENSORFLOW = ("data", "imaging", "simulation", "evaluation", "reports")
+WITHOUT_TENSORFLOW = ("data", "imaging", "simulation", "evaluation", "reports", "pacs")
 
 
 def imports_of(path):

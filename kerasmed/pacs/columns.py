@@ -1,14 +1,18 @@
 """What `--dicom` adds to a row of predictions.csv. highdicom is imported only when an object is written."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from kerasmed.data.cases import Case
 from kerasmed.errors import InputError
+from kerasmed.pacs.grade import Grade
 from kerasmed.pacs.source_series import SourceSeries, is_dicom_series, read_source_series
+from kerasmed.reports.sheet import Sheet
 from kerasmed.serving.card import Card
 from kerasmed.serving.outputs import Outputs
 
@@ -33,10 +37,24 @@ def add_segmentation(
     """`mask` lies on `read_image`'s voxels. Its 1, 2, 3 … are the classes that `names` lists."""
     from kerasmed.pacs.segmentation import write_segmentation
 
-    def write(path: Path, series: SourceSeries) -> None:
-        write_segmentation(path, series, mask, names, card, are_lesions=are_lesions)
-
+    write = partial(write_segmentation, mask=mask, names=names, card=card, are_lesions=are_lesions)
     return _add_objects(case, outputs, {"seg": write})
+
+
+def add_amyloid_results(
+    case: Case, outputs: Outputs, row: Mapping[str, Any], sheet: Sheet | None, grading: Grade | None = None
+) -> dict[str, str]:
+    """The measurements in `row` as a structured report, and any page as secondary captures."""
+    from kerasmed.pacs.amyloid_report import write_report
+    from kerasmed.pacs.capture import write_capture
+    from kerasmed.pacs.new_series import new_uid
+    from kerasmed.pacs.sheet_pixels import draw_pages
+
+    writers = {"report": partial(write_report, row=row, grading=grading)}
+    series_uid = new_uid()
+    for page, pixels in enumerate(draw_pages(sheet) if sheet else [], start=1):
+        writers[f"page{page}"] = partial(write_capture, pixels=pixels, page=page, series_uid=series_uid)
+    return _add_objects(case, outputs, writers)
 
 
 def _add_objects(case: Case, outputs: Outputs, writers: Mapping[str, Writer]) -> dict[str, str]:

@@ -11,6 +11,7 @@ from pydicom.uid import ExplicitVRLittleEndian, generate_uid
 from pydicom.valuerep import CUSTOMIZABLE_CHARSET_VR, DA, TM
 
 from kerasmed.data.dicom import OWN_MANUFACTURER
+from kerasmed.pacs.source_series import Instance
 
 RESEARCH_ONLY = "Research software, not a medical device. Not for diagnosis."
 SIMULATED = "The model learnt from simulated data."
@@ -31,10 +32,10 @@ def new_uid() -> str:
     return generate_uid(prefix=None)  # from a UUID, which needs no registered root
 
 
-def series_attributes(title: str, number: int) -> dict[str, Any]:
+def series_attributes(title: str, number: int, uid: str | None = None) -> dict[str, Any]:
     """The arguments that all of highdicom's objects take. A PACS shows the description in its list of series."""
     return {
-        "series_instance_uid": new_uid(),
+        "series_instance_uid": uid or new_uid(),
         "series_number": number,
         "series_description": f"RESEARCH ONLY: {title}",
         "content_qualification": "RESEARCH",
@@ -46,7 +47,7 @@ def series_attributes(title: str, number: int) -> dict[str, Any]:
     }
 
 
-def stand_in(source: Dataset, sop_class: str, uid: str) -> Dataset:
+def stand_in(source: Dataset, sop_class: str) -> Dataset:
     """An image of the `source` header's series, for highdicom, which fails on patients' details as files have them."""
     image = Dataset()
     for keyword in (*_KEYS, *_DETAILS):
@@ -54,8 +55,15 @@ def stand_in(source: Dataset, sop_class: str, uid: str) -> Dataset:
     image.StudyInstanceUID = source.StudyInstanceUID
     image.SeriesInstanceUID = source.SeriesInstanceUID
     image.SOPClassUID = sop_class
-    image.SOPInstanceUID = uid
+    image.SOPInstanceUID = new_uid()
     return image
+
+
+def reference_to(instance: Instance) -> Dataset:
+    reference = Dataset()
+    reference.ReferencedSOPClassUID = instance.sop_class
+    reference.ReferencedSOPInstanceUID = instance.uid
+    return reference
 
 
 def save_in_study(result: Dataset, source: Dataset, path: Path) -> None:

@@ -20,12 +20,13 @@ from kerasmed.pacs.new_series import (
     RESEARCH_ONLY,
     SIMULATED,
     new_uid,
+    reference_to,
     save_in_study,
     series_attributes,
     shortened,
     stand_in,
 )
-from kerasmed.pacs.source_series import Instance, SourceSeries
+from kerasmed.pacs.source_series import SourceSeries
 from kerasmed.serving.card import Card
 
 SERIES_NUMBER = 9001
@@ -121,7 +122,7 @@ def _as_single_frames(planes: Sequence[Plane], series: SourceSeries) -> list[Dat
 
     images = []
     for plane in planes:
-        image = stand_in(series.header, MRImageStorage, new_uid())
+        image = stand_in(series.header, MRImageStorage)
         image.Modality = "MR"
         image.FrameOfReferenceUID = frame_of_reference
         image.Columns, image.Rows = plane.shape
@@ -141,7 +142,7 @@ def _refer_to_source(segmentation: Dataset, planes: dict[str, Plane], series: So
         plane = planes[old.ReferencedSOPInstanceUID]
         instance = series.instances[plane.file]
 
-        new = _reference(instance)
+        new = reference_to(instance)
         new.PurposeOfReferenceCodeSequence = old.PurposeOfReferenceCodeSequence
         new.SpatialLocationsPreserved = "YES"
         if instance.is_multiframe:
@@ -149,13 +150,6 @@ def _refer_to_source(segmentation: Dataset, planes: dict[str, Plane], series: So
         derivation.SourceImageSequence = [new]
 
     files = dict.fromkeys(plane.file for plane in planes.values())
-    references = [_reference(series.instances[file]) for file in files]
+    references = [reference_to(series.instances[file]) for file in files]
     segmentation.SourceImageSequence = references
     segmentation.ReferencedSeriesSequence[0].ReferencedInstanceSequence = references
-
-
-def _reference(instance: Instance) -> Dataset:
-    reference = Dataset()
-    reference.ReferencedSOPClassUID = instance.sop_class
-    reference.ReferencedSOPInstanceUID = instance.uid
-    return reference

@@ -17,6 +17,8 @@ class QuantifySettings:
     """The folder for predictions.csv and any masks, maps and pages."""
     table_only: bool = False
     """PET and depression: write no page, image or score over time for each case."""
+    dicom: bool = False
+    """PET, segmentation and lesions: also write the results as DICOM, for a PACS to file under each scan's study."""
     tracer: Literal["florbetaben", "florbetapir", "flutemetamol", "pib", "nav4694"] | None = None
     """PET: the tracer, where the headers do not name it."""
     centiloid_masks: Path | None = None
@@ -40,8 +42,6 @@ class PredictSettings(QuantifySettings):
     """Call TF Serving, at http://HOST:8501 or grpc://HOST:8500. MODEL is then the model's name there."""
     timeout: float = 120
     """Seconds to wait for the server."""
-    dicom: bool = False
-    """Segmentation and lesions: also write each DICOM scan's mask for a PACS, as a new series of its study."""
     flips: bool = False
     """Segmentation: average over mirror images, if the model was trained on them."""
     largest_component: Literal["auto", "on", "off"] = "auto"
@@ -79,6 +79,11 @@ class EvaluateSettings(PredictSettings):
     """Say in every output that --data is simulated."""
     out: Path = Path("evaluation")
     """The folder for the report, metrics.json and predictions.csv."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.dicom:
+            raise InputError("--dicom writes each scan's results for a PACS. Use it with `kerasmed predict`.")
 
     def for_reading(self, kind: type[Settings], trained_with: Mapping[str, Any]) -> dict[str, Any]:
         """The task's settings, to read this cohort as the model's own was read.

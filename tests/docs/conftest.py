@@ -15,6 +15,7 @@ from kerasmed.simulation import ageing, amyloid, faces
 from kerasmed.training.cache import cache_folder
 from kerasmed.weight_files import find_weights
 from tests.conftest import TINY
+from tests.data.conftest import _write_dicom
 
 
 def copy(files, folder):
@@ -23,12 +24,18 @@ def copy(files, folder):
         shutil.copy(file, folder)
 
 
+def as_dicom(file, folder, **tags):
+    image = nib.load(file)
+    _write_dicom(folder, image.get_fdata(), image.affine, **tags)
+
+
 def bapl(folder, cohort, run):
     table = pd.read_csv(cohort / "labels.csv").groupby("grade").head(2)
     table.to_csv(folder / "grades.csv", index=False)
     copy(scans := [cohort / "scans" / f"{name}.nii.gz" for name in table["patient"]], folder / "scans")
     copy(scans[:1], folder / "new_scans")
     shutil.copy(scans[0], folder / "scan.nii.gz")
+    as_dicom(scans[0], folder / "pacs_export/series")
     amyloid.write_cohort(folder / "other_site", 2, seed=1)
     (folder / "other_site/labels.csv").rename(folder / "other_site.csv")
     (folder / "offline").mkdir()
@@ -51,6 +58,7 @@ def brain_age(folder, cohort, run):
 def segmentation(folder, cohort, run):
     shutil.copytree(cohort, folder / "my_cohort")
     copy([min(cohort.glob("images/*"))], folder / "new_scans")
+    as_dicom(min(cohort.glob("images/*")), folder / "pacs_export/series", Modality="MR")
 
 
 def anomaly(folder, cohort, run):

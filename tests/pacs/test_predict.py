@@ -103,6 +103,8 @@ def test_a_task_or_command_with_no_dicom_result_says_so(scans, tiny_run, tmp_pat
         kerasmed.predict(tiny_run("depression").model, scans, out=tmp_path, dicom=True)
     with pytest.raises(InputError, match="`prepare` has none"):
         kerasmed.prepare(tiny_run("segmentation").model, scans, out=tmp_path, dicom=True)
+    with pytest.raises(InputError, match="Use it with `kerasmed predict`"):
+        kerasmed.evaluate(tiny_run("segmentation").model, data=scans, out=tmp_path, dicom=True)
 
 
 def test_highdicom_is_not_imported_until_an_object_is_written():

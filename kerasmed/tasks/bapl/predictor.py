@@ -12,6 +12,8 @@ from kerasmed.data.cases import Case
 from kerasmed.data.volumes import read_header, write_volume
 from kerasmed.imaging.geometry import Grid
 from kerasmed.imaging.regions import READ_REGIONS
+from kerasmed.pacs.columns import add_amyloid_results
+from kerasmed.pacs.grade import Grade
 from kerasmed.reports.results import Results
 from kerasmed.serving.card import Card
 from kerasmed.serving.outputs import Outputs
@@ -27,6 +29,8 @@ _REGIONAL_COLUMNS = [f"suvr_{name}" for name in READ_REGIONS]
 
 
 class BaplPredictor(Predictor):
+    writes_dicom = True
+
     def __init__(self, card: Card, settings: PredictSettings) -> None:
         super().__init__(card, settings)
         self.labels = card.contract["grades"]
@@ -53,17 +57,21 @@ class BaplPredictor(Predictor):
         doubts = self._doubts(answer, self.quantifier.tracer_of(prepared))
         measured = self.quantifier.measured(case, prepared, outputs, doubts)
         probabilities = dict(zip(self.labels, answer["probabilities"], strict=True))
+        sheet = None
         if not self.settings.table_only:
             evidence = evidence_in_mni(answer["evidence"], self.card)
             self._write_map(case, prepared.get("plain", prepared), evidence, outputs)
             grading = self._grading(str(answer["grade"]), probabilities, evidence)
-            self.quantifier.write_files(case, prepared, measured, outputs, grading)
+            sheet = self.quantifier.write_files(case, prepared, measured, outputs, grading)
 
         row = {"grade": str(answer["grade"])} | {f"probability_{name}": each for name, each in probabilities.items()}
         row |= measured | {"suvr_grade": str(answer["suvr_grade"])}
         if self.card.format == 1:  # its thresholds belong to SUVRs of its own
             row |= {"suvr": answer["suvr"], "standard_suvr": measured["suvr"]}
             row |= dict(zip(_REGIONAL_COLUMNS, answer["regional_suvr"], strict=True))
+        if self.settings.dicom:
+            grade = Grade(self._title, self.card.simulated, str(answer["grade"]), probabilities)
+            row |= add_amyloid_results(case, outputs, measured, sheet, grade)
         return row
 
     def score(self, cases: Sequence[Case], answers: pd.DataFrame) -> Results:
@@ -85,6 +93,10 @@ class BaplPredictor(Predictor):
         metrics["referred_share"] = bootstrap.share(answers["needs_review"].to_numpy(bool))
         return Results(metrics, others, answers, sections)
 
+    @property
+    def _title(self) -> str:
+        return f"{self.model_title} (run {self.card.run[:8]})"
+
     def _doubts(self, answer: Mapping[str, Any], tracer: str) -> list[str]:
         reasons = []
         if answer["suvr_grade"] != answer["grade"]:
@@ -97,8 +109,7 @@ class BaplPredictor(Predictor):
 
     def _grading(self, grade: str, probabilities: Mapping[str, float], evidence: np.ndarray) -> Grading:
         card = self.card
-        name = f"{self.model_title} (run {card.run[:8]})"
-        grading = Grading(name, card.simulated, grade, probabilities, evidence)
+        grading = Grading(self._title, card.simulated, grade, probabilities, evidence)
         if plane := card.details["plane"]:
             axis = slices.PLANES[plane][0]
             return replace(grading, planes=[(axis, place) for place in slices.positions(plane)[1::2]])

@@ -11,6 +11,7 @@ from kerasmed.data.pet import check_pet
 from kerasmed.errors import InputError
 from kerasmed.imaging import regions
 from kerasmed.imaging.uptake import SIDED_REGIONS, measure, uptake_ratios
+from kerasmed.pacs.columns import add_amyloid_results
 from kerasmed.reports.sheet import Sheet
 from kerasmed.serving.outputs import Outputs
 from kerasmed.serving.predictor import Reader
@@ -50,8 +51,9 @@ class Quantifier(Reader):
 
     def answer(self, case: Case, prepared: Mapping[str, Any], outputs: Outputs) -> Mapping[str, Any]:
         row = self.measured(case, prepared, outputs)
-        if not self.settings.table_only:
-            self.write_files(case, prepared, row, outputs)
+        sheet = None if self.settings.table_only else self.write_files(case, prepared, row, outputs)
+        if self.settings.dicom:
+            row |= add_amyloid_results(case, outputs, row, sheet)
         return row
 
     def measured(

@@ -10,6 +10,7 @@ import pandas as pd
 
 from kerasmed.imaging import regions, template
 from kerasmed.imaging.uptake import SIDED_REGIONS
+from kerasmed.pacs.grade import Grade
 from kerasmed.reports.sheet import Part, Sheet, View
 from kerasmed.tasks.bapl import scan_views
 from kerasmed.tasks.bapl.atlases import StandardMasks
@@ -26,13 +27,9 @@ _MOST_OWN_REGIONS = 6  # on the page; the table has them all
 
 
 @dataclass(frozen=True)
-class Grading:
+class Grading(Grade):
     """What a model adds to the page."""
 
-    model: str  # its name and version
-    is_simulated: bool
-    grade: str
-    probabilities: Mapping[str, float]
     evidence: np.ndarray  # log-odds on the 2 mm grid
     planes: Sequence[Plane] = tuple((AXIAL, z) for z in (-18, -4, 10, 24, 38, 52))  # that show it
 
