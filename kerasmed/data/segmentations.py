@@ -42,9 +42,9 @@ def find_segmentations(path: Path) -> list[Source]:
 
 
 def find_beside(find: Callable[[Path], list[Source]], path: Path, segmentations: Sequence[Source]) -> list[Source]:
-    """What `find` gives for a path. If that has `segmentations`, it need hold nothing else."""
+    """What else `find` gives for a path. If that has `segmentations`, it need hold nothing more."""
     try:
-        return find(path)
+        return [source for source in find(path) if not is_segmentation(source)]
     except InputError:
         if not segmentations:
             raise

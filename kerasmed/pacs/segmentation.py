@@ -38,7 +38,8 @@ def write_segmentation(
 ) -> None:
     """`mask` lies on `read_image`'s voxels. Its 1, 2, 3 … are the classes that `names` lists."""
     planes = series.stack.frames[0]
-    pixels = in_stored_order(mask.astype(np.uint8), series.stack.affine).T  # slices, rows, columns
+    # As (slices, rows, columns), in that order in memory too: highdicom goes through each slice for each class.
+    pixels = np.ascontiguousarray(in_stored_order(mask, series.stack.affine).T, np.uint8)
     is_empty = not pixels.any()
     if is_empty:  # empty frames are left out, but a SEG must have one
         planes, pixels = planes[:1], pixels[:1]

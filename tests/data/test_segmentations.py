@@ -228,6 +228,17 @@ def test_segments_are_matched_by_name_whatever_their_numbers(export, tmp_path, z
         np.testing.assert_equal(classes, {"liver": LIVER & (patient != "P3"), "tumour": TUMOUR})
 
 
+def test_a_model_whose_segments_are_numbered_otherwise_is_no_successor(export):
+    contracts = []
+    for segments in (BOTH, {"tumour": TUMOUR, "liver": LIVER}):
+        folder = export(*[segments] * 4)
+        task = SegmentationTask(SegmentationSettings(data=folder))
+        contracts.append(task.contract(intake.prepare(task, intake.read_headers(task).cases).prepared))
+        shutil.rmtree(folder)
+    assert contracts[0]["labels"] == contracts[1]["labels"]
+    assert [contract["classes"][1:] for contract in contracts] == [["liver", "tumour"], ["tumour", "liver"]]
+
+
 def test_a_segmentation_finds_its_own_series_among_a_studys(tmp_path, series):
     for patient in "AB":
         series(tmp_path / patient, patient, name="localizer")

@@ -1,5 +1,6 @@
 """`--dicom` from the command line, with each task's smallest model."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -13,13 +14,19 @@ from pydicom.uid import MRImageStorage
 
 import kerasmed
 from kerasmed import cli
-from kerasmed.data.cases import Source
+from kerasmed.data.cases import Case, Source
+from kerasmed.data.images import read_image
 from kerasmed.data.masks import read_mask, read_written_mask
 from kerasmed.data.sources import find_sources
 from kerasmed.errors import InputError
+from kerasmed.pacs.segmentation import write_segmentation
+from kerasmed.pacs.source_series import read_source_series
+from kerasmed.serving.layout import read_card
+from kerasmed.serving.settings import PredictSettings
 from kerasmed.simulation.ageing import simulate_t1
 from kerasmed.simulation.hearts import simulate_hearts
 from kerasmed.simulation.lesions import insert_lesions
+from kerasmed.tasks.segmentation.predictor import SegmentationPredictor
 
 MRI = {"Modality": "MR", "SOPClassUID": MRImageStorage, "FrameOfReferenceUID": "1.2.3"}
 
@@ -76,6 +83,36 @@ def test_a_model_agrees_with_its_own_seg_in_an_export(predicted, tmp_path, capsy
     record = kerasmed.evaluate(model, data=tmp_path / "export", out=tmp_path / "evaluation")
     assert record["metrics"]["dice"]["value"] == 1
     assert "kerasmed's own predictions" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("names", [["label 2", "label 4", "label 9"], ["우심실" * 30, "b", "a"]])
+def test_values_with_gaps_survive_the_segs_own_numbering(scans, tiny_run, tmp_path, names):
+    model = shutil.copytree(tiny_run("segmentation").model, tmp_path / "model/1")
+    card = json.loads((model / "card.json").read_text("utf-8"))
+    card["contract"]["labels"], card["details"]["names"] = [0, 2, 4, 9], ["background", *names]
+    (model / "card.json").write_text(json.dumps(card))
+    kerasmed.predict(model, scans / "segmentation", out=tmp_path / "out", dicom=True)
+    assert set(read_written_mask(tmp_path / "out/scan.nii.gz").flat) == {0, 2, 4, 9}
+    record = kerasmed.evaluate(
+        model, data=scans / "segmentation", masks=tmp_path / "out/scan_seg.dcm", out=tmp_path / "e"
+    )
+    assert record["metrics"]["dice"]["value"] == 1
+
+
+@pytest.mark.parametrize("name", ["label 255", "spleen"])
+def test_a_models_only_class_takes_any_segment_unless_it_has_a_name(scans, tiny_run, tmp_path, name):
+    card = read_card(tiny_run("segmentation").model)
+    (source,) = find_sources(scans / "segmentation")
+    drawn = read_image([source]).data[..., 0] > 0
+    write_segmentation(tmp_path / "seg.dcm", read_source_series([source]), drawn, ["liver"], card)
+    card.contract["labels"], card.details["names"] = [0, 255], ["background", name]
+    predictor = SegmentationPredictor(card, PredictSettings())
+    case = Case("a", "a", (source,), Source.of_file(tmp_path / "seg.dcm"))
+    if name == "spleen":
+        with pytest.raises(InputError, match='"liver" is none of the classes'):
+            predictor.prepare(case)
+    else:
+        np.testing.assert_array_equal(predictor.prepare(case)["mask"], 255 * drawn)
 
 
 def test_the_seg_goes_with_its_row(scans, tiny_run, tmp_path):

@@ -4,6 +4,7 @@ import shutil
 from types import SimpleNamespace
 
 import highdicom as hd
+import nibabel as nib
 import numpy as np
 import pydicom
 import pytest
@@ -124,6 +125,16 @@ def test_a_zipped_series_whose_slices_differ_in_a_last_digit_is_segmented(tmp_pa
         tmp_path / shutil.make_archive(tmp_path / "a", "zip", tmp_path / "scan"), tmp_path / "seg.dcm"
     )
     np.testing.assert_array_equal(read_mask(Source.of_file(tmp_path / "seg.dcm"), source), mask)
+
+
+def test_of_several_channels_the_first_dicom_one_gets_the_segmentation(tmp_path, write_dicom):
+    for name in ("b", "c"):
+        write_dicom(tmp_path / name, DATA)
+    nib.Nifti1Image(DATA, np.diag([2.0, 2, 3, 1])).to_filename(tmp_path / "a.nii")
+    channels = find_sources(tmp_path)
+    mask = classes_of(read_image(channels).data[..., 1])
+    write_segmentation(tmp_path / "seg.dcm", read_source_series(channels), mask, NAMES, CARD)
+    assert_frames_lie_on_their_images(tmp_path / "seg.dcm", channels[1])
 
 
 def test_a_volume_that_is_spread_over_multi_frame_files_is_referred_to_frame_by_frame(tmp_path, write_dicom):

@@ -11,7 +11,7 @@ from kerasmed.data.decathlon import Description
 from kerasmed.data.images import grid_of
 from kerasmed.data.masks import check_mask
 from kerasmed.data.pairs import description_of, read_pairs
-from kerasmed.data.segment_names import Numbering, number_by_name
+from kerasmed.data.segment_names import Numbering, number_by_name, spelling
 from kerasmed.data.segmentations import segments_in
 from kerasmed.errors import InputError
 from kerasmed.progress import say
@@ -109,7 +109,7 @@ class SegmentationTask(Task[SegmentationSettings]):
         exported = self.final_split(plain) if others else first
         self.classes = Classes.of(cases, self.description.names, self.description.regions)
         plan = make_plan([cases[index] for index in exported.train], self.classes, self.settings)
-        return {
+        contract: dict[str, Any] = {
             "labels": list(self.classes.values),
             "images": "pictures" if plan.pictures else "CT" if any(plan.limits) else "volumes",
             "input": list(plan.input_shape),
@@ -117,6 +117,9 @@ class SegmentationTask(Task[SegmentationSettings]):
             "axis": plan.axis,
             "thickness": plan.thickness if plan.neighbours else None,
         }
+        if self.numbering:  # other files may give the same values to other structures
+            contract["classes"] = [spelling(name) for name in self.classes.names]
+        return contract
 
     def trainer(self, cases: Sequence[Prepared]) -> Trainer:
         from kerasmed.tasks.segmentation.trainer import SegmentationTrainer
