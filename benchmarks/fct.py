@@ -22,7 +22,6 @@ def in_keras(weights: Path, chunked: bool) -> Callable[[], np.ndarray]:
 
     from kerasmed.layers import attention
     from kerasmed.models import build_fct
-    from kerasmed.training import fused
     from kerasmed.training.learner import Descent
 
     if not chunked:
@@ -34,7 +33,7 @@ def in_keras(weights: Path, chunked: bool) -> Callable[[], np.ndarray]:
         np.savez(weights, **{weight.path: weight.numpy() for weight in network.weights})
     for weight in network.weights:
         weight.assign(np.load(weights)[weight.path])
-    adam = fused.Adam() if chunked else keras.optimizers.Adam()
+    adam = keras.optimizers.Adam()
     logits, descent = tf.function(network)(IMAGES[:1])[0].numpy(), Descent(adam, network.weights)
     step = tf.function(lambda x: descent(lambda: sum(tf.reduce_mean(y**2) for y in network(x, training=True))))
     return lambda: (step(IMAGES), logits)[1]

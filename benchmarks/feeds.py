@@ -7,7 +7,7 @@ import time
 import kerasmed
 from benchmarks.harness import quiet, rate_of
 from benchmarks.operations import by_operation, gigaflop_in
-from kerasmed.startup import start_tensorflow
+from kerasmed.startup import keep_freed_memory, set_up_process, start_tensorflow
 from tests.conftest import TINY
 
 WARM_UP, STEPS = 3, 17
@@ -38,6 +38,8 @@ def profiled_epoch(learner, feed, rates) -> None:
 
 
 def main() -> None:
+    set_up_process()
+    keep_freed_memory()
     start_tensorflow()
     from kerasmed.training import fold
 

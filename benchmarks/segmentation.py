@@ -13,14 +13,16 @@ def training_step(preset):
     import tensorflow as tf
 
     from kerasmed.models.fct import PRESETS
-    from kerasmed.pipelines.spatial import Warp
     from kerasmed.tasks.segmentation.networks import Blueprint, Network
+    from kerasmed.tasks.segmentation.pipeline import Augmentation
 
     shape, rng = (SIDE, SIDE, 1, 1), np.random.default_rng(0)
-    learner = Network(Blueprint(PRESETS[preset], shape, 5, CLASSES, (False,), (0, 0), Warp(), 0.0, False), 0).learner
+    augment = Augmentation(shape, CLASSES, fixed=(False,))
+    learner = Network(Blueprint(PRESETS[preset], 5, augment, mixed_precision=False), seed=0).learner
     batch = {
         "image": rng.normal(size=(BATCH, *shape)).astype(np.float32),
         "mask": rng.integers(CLASSES, size=(BATCH, SIDE, SIDE), dtype=np.uint8),
+        "limits": np.zeros((BATCH, 1, 2), np.float32),
     }
 
     def step():

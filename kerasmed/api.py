@@ -1,10 +1,16 @@
-"""The Python API. The command line calls these same functions. Settings are its flags, with `_` for `-`."""
+"""The Python API. The command line calls these same functions. Settings are its flags, with `_` for `-`.
 
+A table may be a data frame. `scans` may be a file, a folder, a nibabel image, or a list of these.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kerasmed.errors import InputError
+from kerasmed.in_memory import Scans, scans_as_files, tables_as_files
 from kerasmed.serving.settings import EvaluateSettings, PredictSettings, QuantifySettings
 from kerasmed.tasks import part_of
 
@@ -22,57 +28,61 @@ def train(task: str, **settings: Any) -> "Run":
     from kerasmed.training.road import Road
     from kerasmed.training.study import study
 
-    chosen = _task(task, settings)
-    return study(chosen) if chosen.settings.study else Road(chosen).travel()
+    with tables_as_files(settings) as settings:
+        chosen = _task(task, settings)
+        return study(chosen) if chosen.settings.study else Road(chosen).travel()
 
 
 def check(task: str, *, headers_only: bool = False, **settings: Any) -> list[str]:
     """Read a cohort as `train` would, train nothing, and return every problem."""
     from kerasmed.training.check import check_cohort
 
-    return check_cohort(_task(task, settings), headers_only=headers_only)
+    with tables_as_files(settings) as settings:
+        return check_cohort(_task(task, settings), headers_only=headers_only)
 
 
-def predict(model: str | Path, scans: str | Path, **settings: Any) -> "pd.DataFrame":
-    """Answer for a file or a folder, and return the rows that this adds to predictions.csv.
+def predict(model: str | Path, scans: Scans, **settings: Any) -> "pd.DataFrame":
+    """Answer for each scan, and return the rows that this adds to predictions.csv.
 
     A case that could not be answered says why in its `problem` column.
     """
     from kerasmed.serving.predict import write_answers
 
-    predictor, loaded = _open(model, _settings(PredictSettings, settings))
-    return write_answers(predictor, loaded, loaded.name, Path(scans))
+    with _inputs(scans, PredictSettings, settings) as (paths, chosen):
+        predictor, loaded = _open(model, chosen)
+        return write_answers(predictor, loaded, loaded.name, paths)
 
 
-def quantify(scans: str | Path, **settings: Any) -> "pd.DataFrame":
+def quantify(scans: Scans, **settings: Any) -> "pd.DataFrame":
     """Measure amyloid PET in SUVR and Centiloids, with no model. Returns the rows that this adds to the table."""
     from kerasmed.serving.predict import Job, add_to_table
     from kerasmed.tasks.bapl.quantify import Quantifier
 
-    quantifier = Quantifier(_settings(QuantifySettings, settings))
-    job = Job(
-        quantifier.settings.out, "predictions.csv", model="none", question="quantify", dicom=quantifier.settings.dicom
-    )
-    return add_to_table(job, quantifier, Path(scans), quantifier.answer)
+    with _inputs(scans, QuantifySettings, settings) as (paths, chosen):
+        quantifier = Quantifier(chosen)
+        job = Job(chosen.out, "predictions.csv", model="none", question="quantify", dicom=chosen.dicom)
+        return add_to_table(job, quantifier, paths, quantifier.answer)
 
 
-def prepare(model: str | Path, scans: str | Path, **settings: Any) -> "pd.DataFrame":
+def prepare(model: str | Path, scans: Scans, **settings: Any) -> "pd.DataFrame":
     """Write the model's inputs for each scan, as `<id>.npz`, for a program that calls the model itself."""
     from kerasmed.serving.predict import write_inputs
 
-    predictor, loaded = _open(model, _settings(PredictSettings, settings))
-    return write_inputs(predictor, loaded.name, Path(scans))
+    with _inputs(scans, PredictSettings, settings) as (paths, chosen):
+        predictor, loaded = _open(model, chosen)
+        return write_inputs(predictor, loaded.name, paths)
 
 
 def evaluate(model: str | Path, **settings: Any) -> dict[str, Any]:
     """Score a model on a new labelled cohort, leaving out whoever it was trained on. Returns metrics.json."""
     from kerasmed.training.external import validate
 
-    chosen = _settings(EvaluateSettings, settings)
-    predictor, loaded = _open(model, chosen)
-    name = loaded.card.task
-    task = _task(name, chosen.for_reading(part_of(name, "settings"), loaded.card.settings))
-    return validate(task, predictor, loaded, Path(model))
+    with tables_as_files(settings) as settings:
+        chosen = _settings(EvaluateSettings, settings)
+        predictor, loaded = _open(model, chosen)
+        name = loaded.card.task
+        task = _task(name, chosen.for_reading(part_of(name, "settings"), loaded.card.settings))
+        return validate(task, predictor, loaded, Path(model))
 
 
 def compare(first: str | Path, second: str | Path) -> "pd.DataFrame":
@@ -88,6 +98,16 @@ def verify(model: str | Path, *, server: str | None = None, timeout: float = Pre
 
     checked = PredictSettings(server=server, timeout=timeout)
     replay(Path(model), checked.server, checked.timeout)
+
+
+@contextmanager
+def _inputs(scans: Scans, kind: Any, settings: dict[str, Any]) -> Iterator[tuple[list[Path], Any]]:
+    """The scans' paths, and the settings as an instance of `kind`."""
+    with scans_as_files(scans) as paths, tables_as_files(settings) as settings:
+        for name in ("age", "ages", "visits"):
+            if len(paths) > 1 and settings.get(name) is not None:
+                raise InputError(f"{name} goes with one file or folder. Received: a list of {len(paths)}.")
+        yield paths, _settings(kind, settings)
 
 
 def _open(model: str | Path, settings: PredictSettings) -> tuple["Predictor", "LocalModel | ServedModel"]:

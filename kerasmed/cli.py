@@ -1,7 +1,6 @@
 """The `kerasmed` command."""
 
 import shutil
-import signal
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -13,6 +12,7 @@ from tyro.conf import Positional
 from kerasmed import api
 from kerasmed.errors import InputError
 from kerasmed.serving.settings import EvaluateSettings, PredictSettings, QuantifySettings
+from kerasmed.startup import keep_freed_memory, set_up_process
 from kerasmed.tasks import TASKS, part_of
 
 if TYPE_CHECKING:
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 def _train(arguments: Sequence[str]) -> int:
     """TASK [flags]: cross-validate, report and export"""
     task, *flags = arguments or [""]
+    keep_freed_memory()
     api.train(task, **_task_settings("train", task, flags))
     return 0
 
@@ -119,7 +120,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("\n".join(f"kerasmed {name} {run.__doc__}" for name, run in COMMANDS.items()))
         print(f"\nTasks: {', '.join(TASKS)}. Add --help to any of these lines for its flags.")
         return 0 if asks_for_help else 2
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    set_up_process()
     try:
         return COMMANDS[command](rest)
     except (InputError, OSError) as error:

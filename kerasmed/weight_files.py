@@ -1,6 +1,5 @@
 """Finding a backbone's ImageNet weights. This needs no TensorFlow, so a missing file is reported at once."""
 
-import logging
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,7 +17,6 @@ def find_weights(backbone: str, local: Path | None = None) -> Path:
     from huggingface_hub import hf_hub_download
 
     repository = f"timm/{backbone}.tv_in1k"
-    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     with suppress(FileNotFoundError):
         return Path(hf_hub_download(repository, "model.safetensors", local_files_only=True))
     try:

@@ -2,9 +2,9 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from kerasmed.pipelines.feed import shuffled_rows
 from kerasmed.serving.export import Export
 from kerasmed.training import learner, schedules, task
+from kerasmed.training.feed import shuffled_rows
 
 
 def build():

@@ -2,7 +2,8 @@
 
 import warnings
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -45,8 +46,16 @@ PLANE_TAGS = {
     )
 }
 
-# Nearly every real export breaks some rule on the length or spelling of a value, and these warnings quote it.
-warnings.filterwarnings("ignore", module=r"pydicom\.")
+
+@contextmanager
+def leniently() -> Iterator[None]:
+    """Nearly every real export breaks some rule on the length or spelling of a value, and the warnings quote it.
+
+    pydicom checks a value when it is first used, so this belongs around whatever uses a dataset.
+    """
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module=r"pydicom\.")
+        yield
 
 
 class Plane(NamedTuple):
@@ -85,11 +94,13 @@ def header(path: Path) -> pydicom.Dataset:
     return read_file(path, stop_before_pixels=True)
 
 
+@leniently()
 def is_corrected(path: Path) -> bool:
     """Whether a PET image lists attenuation among its corrections."""
     return "ATTN" in (header(path).get("CorrectedImage") or ())
 
 
+@leniently()
 def origin(path: Path) -> Origin:
     dataset = header(path)
 
@@ -107,6 +118,7 @@ def origin(path: Path) -> Origin:
     )
 
 
+@leniently()
 def seconds_of_day(time: Any = None, date_time: Any = None) -> float | None:
     """Read a DICOM time, or failing that the time in a date-time. Dates are left out: anonymisers shift them."""
     try:
@@ -118,6 +130,7 @@ def seconds_of_day(time: Any = None, date_time: Any = None) -> float | None:
     return None if value is None else value.hour * 3600 + value.minute * 60 + value.second + value.microsecond / 1e6
 
 
+@leniently()
 def read_file(path: Path, **options: Any) -> pydicom.Dataset:
     with archives.open_file(path) as file:
         return _read_dataset(file, **options)
@@ -151,6 +164,7 @@ def _read_dataset(file: IO[bytes], **options: Any) -> pydicom.Dataset:
 
 
 @lru_cache(maxsize=2**17)  # finding, checking and reading all want the same headers
+@leniently()
 def _scan_version(path: Path, version: archives.Version) -> File:
     if not _begins_as_dicom(path):
         return File(damage="it has no DICOM header" if path.suffix.lower() in SUFFIXES else "")

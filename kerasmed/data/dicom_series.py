@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from pydicom import Dataset
 
-from kerasmed.data.dicom import NO_POSITION, File, Plane, header, read_file, scan_file
+from kerasmed.data.dicom import NO_POSITION, File, Plane, header, leniently, read_file, scan_file
 from kerasmed.errors import InputError
 
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
@@ -29,6 +29,7 @@ class Stack:
     def shape(self) -> tuple[int, ...]:
         return (*self.frames[0][0].shape, len(self.frames[0]), len(self.frames))
 
+    @leniently()
     def read(self) -> np.ndarray:
         data = np.empty(self.shape, np.float32, order="F")
         places = sorted(
@@ -84,6 +85,7 @@ def _by_reconstruction(paths: list[Path], files: Mapping[Path, File]) -> list[tu
     return [(*group, *unplaced) for group in groups.values()]
 
 
+@leniently()
 def stack_series(paths: Sequence[Path], name: Path) -> Stack:
     """Order a series' planes by position and time, from headers alone. Messages call the series `name`."""
     files = [scan_file(path) for path in paths]

@@ -1,22 +1,27 @@
 """Amyloid PET: its late image, its tracer, and the scans that only look like it."""
 
+import os
+from pathlib import Path
+
 import numpy as np
 
 from kerasmed.data.cases import Source
 from kerasmed.data.formats.header import Header
+from kerasmed.data.origins import described
 from kerasmed.data.pet_frames import Frames, has_frame_times, late_frames
 from kerasmed.data.pet_record import Record, read_record
 from kerasmed.data.tracers import other_in_name
 from kerasmed.data.volume import Volume
-from kerasmed.data.volumes import read_header, read_volume
+from kerasmed.data.volumes import read_header, read_volume, source_at
 from kerasmed.errors import InputError
 
 USUAL_FRAMES = 4  # of a late scan
 STEADY = 1.5  # the most that a late scan's brightest frame exceeds its faintest
 
 
-def read_pet(source: Source) -> Volume:
+def read_pet(source: Source | str | os.PathLike) -> Volume:
     """Read one 3D image: the mean of the frames that `frames_of` describes."""
+    source = _with_sidecars(source)
     volume = read_volume(source)
     if volume.data.ndim == 3:
         return volume
@@ -29,8 +34,9 @@ def read_pet(source: Source) -> Volume:
     return Volume(volume.data @ (weights / weights.sum()).astype(np.float32), volume.affine)
 
 
-def check_pet(source: Source) -> None:
+def check_pet(source: Source | str | os.PathLike) -> None:
     """Raise InputError unless the headers describe a complete scan that can be graded for amyloid."""
+    source = _with_sidecars(source)
     if reason := refusal(source, read_header(source)):
         raise InputError(f"{source.path}: {reason}. Grading needs a late, attenuation-corrected amyloid PET scan.")
 
@@ -86,3 +92,7 @@ def _require_steady(volume: Volume, source: Source) -> None:
             f"{source.path}: its {len(means)} frames rise or fall as they do soon after injection, and their times are"
             " not recorded. Give the DICOM series, or FrameTimesStart, FrameDuration and InjectionStart in a sidecar."
         )
+
+
+def _with_sidecars(source: Source | str | os.PathLike) -> Source:
+    return source if isinstance(source, Source) else described(source_at(Path(source)))

@@ -47,6 +47,7 @@ def sidecar_of(source: Source) -> dict[str, Any]:
     return fields
 
 
+@dicom.leniently()
 def _from_dicom(stack: Stack) -> Record:
     header = dicom.header(stack.frames[0][0].file)
     drug: Any = (header.get("RadiopharmaceuticalInformationSequence") or [{}])[0]

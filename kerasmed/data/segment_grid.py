@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kerasmed.data.dicom import leniently
 from kerasmed.data.dicom_series import LPS_TO_RAS
 from kerasmed.data.formats.dicom_seg import Segment, Segmentation, read_planes
 from kerasmed.data.formats.header import check_size
@@ -51,6 +52,7 @@ def grid_of_frames(files: Sequence[Segmentation], image: Grid) -> Grid:
     return Grid(shape, LPS_TO_RAS @ affine)
 
 
+@leniently()
 def read_overlay(files: Sequence[Segmentation], image: Grid) -> Overlay:
     grid = grid_of_frames(files, image)
     to_voxels = np.linalg.inv(LPS_TO_RAS @ grid.affine)

@@ -134,7 +134,7 @@ def require_drawn_on(mask: Source, image: Source) -> None:
     own = _uids_of(image)
     if not own:
         return
-    with naming(image.path):
+    with naming(image.path), dicom.leniently():
         frame_of_reference = dicom.header(image.files[0]).get("FrameOfReferenceUID")
     for file in files_in(mask):
         referenced = file.series | file.instances

@@ -22,12 +22,13 @@ MODALITIES = {"PT": "PET", "MR": "MRI"}
 ORIGINAL_FORMATS = (".v", ".mnc", ".mnc.gz", ".mha", ".mhd")  # people keep these beside their conversions to NIfTI
 
 
-def find_sources(path: Path, *, modality: str | None = None) -> list[Source]:
+def find_sources(path: str | os.PathLike, *, modality: str | None = None) -> list[Source]:
     """Find the scans in a file, a folder tree or a zip file.
 
     Damaged scans, and files that look like scans but are not read, are included, so that they fail by name.
     `modality` ("PT" or "MR") leaves out the scans of another modality whose patient also has one of this.
     """
+    path = Path(path)
     if not os.path.lexists(path):
         raise InputError(f"{path}: no such file or folder.")
     if path.is_dir() or archives.is_zip(path):

@@ -1,5 +1,6 @@
 """Reading a volume in any format, and writing one back on its grid."""
 
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -31,9 +32,13 @@ MAX_EXTENT_MM = 5000
 _DATA_FILES = {".nhdr": nrrd.data_files, ".mhd": metaimage.data_files, ".mha": metaimage.data_files}
 
 
-def read_volume(source: Source | Path) -> Volume:
-    """Read float32 voxels in the file's own axis order: 3D, or 4D with frames last. NaN becomes 0."""
-    source = source if isinstance(source, Source) else source_at(source)
+def read_volume(source: Source | str | os.PathLike) -> Volume:
+    """Read a scan from a file, a DICOM folder or a `Source`.
+
+    Its `data` are float32 voxels in the file's own axis order: 3D, or 4D with frames last. NaN becomes 0.
+    Its `affine` takes their indices to RAS millimetres.
+    """
+    source = source if isinstance(source, Source) else source_at(Path(source))
     header = read_header(source)
     with naming(source.path):
         data = header.load().reshape(header.shape)

@@ -26,6 +26,7 @@ class CenterLoss(keras.Layer):
             they would for the whole batch. It is not saved.
         weight: λ, by which the mean distance is multiplied in the model's loss.
         classes: the number of classes. It is needed only where labels are class numbers.
+        **kwargs: `name` and the others of any Keras layer.
 
     Shapes:
         features: (batch, width).

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from kerasmed.data.cases import Case
+from kerasmed.data.dicom import leniently
 from kerasmed.errors import InputError
 from kerasmed.pacs.grade import Grade
 from kerasmed.pacs.source_series import SourceSeries, is_dicom_series, read_source_series
@@ -57,6 +58,7 @@ def add_amyloid_results(
     return _add_objects(case, outputs, writers)
 
 
+@leniently()
 def _add_objects(case: Case, outputs: Outputs, writers: Mapping[str, Writer]) -> dict[str, str]:
     """A scan that has no study is not refused, since that would take away the results that it already has."""
     try:

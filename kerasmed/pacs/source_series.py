@@ -44,7 +44,7 @@ def read_source_series(channels: Sequence[Source]) -> SourceSeries:
 
     stack = stack_series(source.files, source.path)
     files = list(dict.fromkeys(plane.file for frame in stack.frames for plane in frame))
-    with naming(source.path):
+    with naming(source.path), dicom.leniently():
         return SourceSeries(stack, dicom.header(files[0]), {file: _instance(file) for file in files})
 
 

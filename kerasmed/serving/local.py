@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from kerasmed.host import without_tf32
 from kerasmed.serving import layout
 from kerasmed.startup import start_tensorflow
 
@@ -21,7 +22,8 @@ class LocalModel:
         self.card = layout.read_card(self.folder)
 
     def __call__(self, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-        return {name: as_array(value) for name, value in self._loaded.serve(self.card.typed(inputs)).items()}
+        with without_tf32():
+            return {name: as_array(value) for name, value in self._loaded.serve(self.card.typed(inputs)).items()}
 
     @cached_property
     def _loaded(self) -> Any:

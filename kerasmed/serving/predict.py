@@ -37,14 +37,14 @@ class Job:
     dicom: bool  # whether the answers include DICOM objects
 
 
-def write_answers(predictor: Predictor, model: Model, model_name: str, path: Path) -> pd.DataFrame:
+def write_answers(predictor: Predictor, model: Model, model_name: str, paths: Sequence[Path]) -> pd.DataFrame:
     if predictor.card.simulated:
         say("This model was trained on simulated data.")
     job = _job_of(predictor, model_name, "predictions.csv")
-    return add_to_table(job, predictor, path, answering(predictor, model))
+    return add_to_table(job, predictor, paths, answering(predictor, model))
 
 
-def write_inputs(predictor: Predictor, model_name: str, path: Path) -> pd.DataFrame:
+def write_inputs(predictor: Predictor, model_name: str, paths: Sequence[Path]) -> pd.DataFrame:
     """Write each case's model inputs as `<id>.npz`."""
     if predictor.settings.dicom:
         raise InputError("--dicom writes results, and `prepare` has none. Use it with `kerasmed predict`.")
@@ -54,7 +54,7 @@ def write_inputs(predictor: Predictor, model_name: str, path: Path) -> pd.DataFr
             np.savez(draft, allow_pickle=False, **predictor.card.typed(predictor.inputs(prepared)))
         return {"file": f"{case.id}.npz"}
 
-    return add_to_table(_job_of(predictor, model_name, "prepared.csv"), predictor, path, write)
+    return add_to_table(_job_of(predictor, model_name, "prepared.csv"), predictor, paths, write)
 
 
 def answering(predictor: Predictor, model: Model) -> Answer:
@@ -85,13 +85,16 @@ def answer_cases(
         yield row, files
 
 
-def add_to_table(job: Job, reader: Reader, path: Path, answer: Answer) -> pd.DataFrame:
-    """Returns this call's rows alone."""
-    found = reader.find(path)
+def add_to_table(job: Job, reader: Reader, paths: Sequence[Path], answer: Answer) -> pd.DataFrame:
+    """Returns this call's rows alone, in the order of `paths`."""
+    found = [reader.find(path) for path in paths]
     with open_outputs(job.out) as outputs:
-        cases = [case for case in found if not (path.is_dir() and outputs.wrote(case.source.files[0]))]
-        if not cases:
-            raise InputError(f"{path} holds nothing that this command and model read.")
+        cases = []
+        for path, some in zip(paths, found, strict=True):
+            inputs = [case for case in some if not (path.is_dir() and outputs.wrote(case.source.files[0]))]
+            if not inputs:
+                raise InputError(f"{path} holds nothing that this command and model read.")
+            cases += inputs
         if job.dicom:
             require_dicom(cases)
         for note in sorted({case.source.note for case in cases} - {""}):

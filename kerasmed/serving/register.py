@@ -1,5 +1,6 @@
 """A table of results that many calls add to, such as predictions.csv."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -41,17 +42,19 @@ class Register:
     def enrol(self, cases: Sequence[Case], question: Any) -> list[Case]:
         """Give each case the id of its row. `question` is all but the scan that tells two results apart."""
         keys = [digest(question, case.id, _contents(case)) for case in cases]
-        by_key = {entry["key"]: id for id, entry in self._entries.items()}
+        by_key = defaultdict(list)  # a list of scans may hold copies, which keep a row each
+        for id, entry in self._entries.items():
+            by_key[entry["key"]].append(id)
         # A refusal gives way to the answer for the same file, once that has been mended.
         refused = {entry["row"]["source"]: id for id, entry in self._entries.items() if entry["row"]["problem"]}
         held = {fold(id) for id in self._entries}
         used = held | {fold(case.id) for case in cases}
-        self._keys = {by_key[key]: key for key in keys if key in by_key}
+        self._keys = {id: key for key in keys for id in by_key[key]}
         enrolled = []
         for case, key in zip(cases, keys, strict=True):
             mended = refused.get(source_of(case))
-            if key in by_key:
-                id = by_key[key]
+            if by_key[key]:
+                id = by_key[key].pop(0)
             elif mended and mended not in self._keys:
                 id = mended
             elif fold(case.id) in held:
@@ -60,6 +63,7 @@ class Register:
                 id = case.id
             if id != case.id:
                 say(f'The results of {case.source.path} are named "{id}", as "{case.id}" was taken in {self._table}.')
+            held.add(fold(id))
             used.add(fold(id))
             self._keys[id] = key
             enrolled.append(replace(case, id=id))

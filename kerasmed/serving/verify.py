@@ -8,13 +8,13 @@ from zipfile import BadZipFile
 import numpy as np
 
 from kerasmed.errors import InputError, raise_problems
+from kerasmed.host import keras_defaults, require_tensorflow_backend
 from kerasmed.progress import say
 from kerasmed.serving import layout
 from kerasmed.serving.client import ServedModel
 from kerasmed.serving.local import LocalModel, as_array
 from kerasmed.serving.predictor import Model
 from kerasmed.serving.server_files import mend_compose
-from kerasmed.startup import start_tensorflow
 
 TOLERANCE = 1e-3  # processors sum in different orders
 LABELS_THAT_MAY_DIFFER = 1e-3  # and so may tip a pixel on the edge of a mask
@@ -47,14 +47,20 @@ def replay(model: Path, server: str | None, timeout: float) -> None:
 
 
 def _keras_model(path: Path) -> Model:
-    start_tensorflow()
+    require_tensorflow_backend()
     import keras
 
     try:
-        loaded = keras.models.load_model(path)
+        with keras_defaults():
+            loaded = keras.models.load_model(path)
     except (OSError, ValueError, TypeError, BadZipFile) as error:
         raise InputError(f"{path} is damaged, or needs a newer Keras.") from error
-    return lambda inputs: {name: as_array(value) for name, value in loaded(inputs, training=False).items()}
+
+    def answer(inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        with keras_defaults():
+            return {name: as_array(value) for name, value in loaded(inputs, training=False).items()}
+
+    return answer
 
 
 def _differences(found: Mapping[str, np.ndarray], recorded: Mapping[str, np.ndarray]) -> list[str]:

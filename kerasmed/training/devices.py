@@ -1,15 +1,13 @@
 """Where training runs: one device, several GPUs, or several machines."""
 
-import json
 import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 
-import keras
 import tensorflow as tf
-from numpy._core._multiarray_umath import __cpu_features__ as cpu_features
 
 from kerasmed.errors import InputError
 from kerasmed.training import slurm
@@ -18,11 +16,10 @@ from kerasmed.training import slurm
 @cache
 def strategy() -> tf.distribute.Strategy:
     """The process's one strategy; TensorFlow crashes on a second."""
-    if "TF_CONFIG" not in os.environ and slurm.is_one_of_several_tasks():
-        os.environ["TF_CONFIG"] = json.dumps(slurm.tf_config())
-        tf.config.set_visible_devices(slurm.own_gpus(tf.config.list_physical_devices("GPU")), "GPU")
     if "TF_CONFIG" in os.environ:
         return tf.distribute.MultiWorkerMirroredStrategy()
+    if slurm.is_one_of_several_tasks():
+        return tf.distribute.MultiWorkerMirroredStrategy(_slurm_cluster())
     devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
     return tf.distribute.MirroredStrategy(devices) if len(devices) > 1 else tf.distribute.get_strategy()
 
@@ -65,18 +62,23 @@ def has_bfloat16() -> bool:
     if gpus := tf.config.list_physical_devices("GPU"):
         details = [tf.config.experimental.get_device_details(gpu) for gpu in gpus]
         return all(gpu.get("compute_capability", (0,)) >= (8,) for gpu in details)
-    return bool(cpu_features.get("AVX512BF16")) and os.environ.get("TF_ENABLE_ONEDNN_OPTS") != "0"
-
-
-@contextmanager
-def precision(policy: str) -> Iterator[None]:
-    previous = keras.config.dtype_policy()
-    keras.config.set_dtype_policy(policy)
-    try:
-        yield
-    finally:
-        keras.config.set_dtype_policy(previous)
+    processor = Path("/proc/cpuinfo")  # other systems have no such list, and train in float32
+    has_instructions = processor.exists() and b"avx512_bf16" in processor.read_bytes()
+    return has_instructions and os.environ.get("TF_ENABLE_ONEDNN_OPTS") != "0"
 
 
 def sum_over_replicas(values: tf.Tensor) -> tf.Tensor:
     return tf.distribute.get_replica_context().all_reduce("SUM", values)
+
+
+def _slurm_cluster() -> tf.distribute.cluster_resolver.ClusterResolver:
+    gpus = slurm.own_gpus(tf.config.list_physical_devices("GPU"))
+    tf.config.set_visible_devices(gpus, "GPU")
+    config = slurm.tf_config()
+    return tf.distribute.cluster_resolver.SimpleClusterResolver(
+        tf.train.ClusterSpec(config["cluster"]),
+        task_type=config["task"]["type"],
+        task_id=config["task"]["index"],
+        num_accelerators={"GPU": len(gpus)},
+        rpc_layer="grpc",
+    )

@@ -1,7 +1,6 @@
 """One fold's cases, and the training loop that every network goes through."""
 
 import math
-import zlib
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,11 +12,11 @@ import tensorflow as tf
 
 from kerasmed.errors import InputError
 from kerasmed.files import naming_a_failed_write, write_json
-from kerasmed.pipelines.feed import Batches
 from kerasmed.progress import track
 from kerasmed.training import devices
 from kerasmed.training.cache import Prepared
 from kerasmed.training.checkpoint import Checkpoint
+from kerasmed.training.feed import Batches, epoch_generators
 from kerasmed.training.learner import Learner
 from kerasmed.training.schedules import Schedule
 
@@ -66,7 +65,7 @@ class Fold:
         learner.restore(state.latest)
         remaining = range(len(state.history), epochs)
         for epoch in track(remaining, f"{self.title}, {name}, epochs", len(remaining)):
-            draws, seeds = np.random.default_rng([self.seed, self.number, zlib.crc32(name.encode()), epoch]).spawn(2)
+            draws, seeds = epoch_generators(self.seed, self.number, name, epoch)
             feed = learner.feed(islice(batches(draws), steps), seeds)
             rates = [rate(epoch + (step + 0.5) / steps, state.history) for step in range(steps)]
             logs = _train_epoch(learner, feed, rates)

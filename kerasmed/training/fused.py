@@ -1,4 +1,4 @@
-"""Keras spells batch norm and Adam as a dozen passes over memory each. TensorFlow has one kernel for either."""
+"""Keras spells batch norm as a dozen passes over memory. TensorFlow has one kernel for it."""
 
 from typing import Any
 
@@ -6,45 +6,66 @@ import keras
 import tensorflow as tf
 
 
-class Adam(keras.optimizers.Adam):
-    """Keras's Adam, with the same variables and updates."""
+def with_fused_norms(model: keras.Model) -> keras.Model:
+    """A model on the very same layers and weights, whose batch norms train through the fused kernel.
 
-    def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
-        if self.amsgrad or isinstance(gradient, tf.IndexedSlices) or variable.dtype != tf.float32:
-            super().update_step(gradient, variable, learning_rate)
-            return
-        index, step = self._get_variable_index(variable), tf.cast(self.iterations + 1, tf.float32)
-        tf.raw_ops.ResourceApplyAdam(
-            var=variable.handle,
-            m=self._momentums[index].value.handle,
-            v=self._velocities[index].value.handle,
-            beta1_power=self.beta_1**step,
-            beta2_power=self.beta_2**step,
-            lr=learning_rate,
-            beta1=self.beta_1,
-            beta2=self.beta_2,
-            epsilon=self.epsilon,
-            grad=gradient,
-        )
+    `model` stays as it is. One that is not a plain functional model has a `call` of its own, and is returned.
+    """
+
+    def replace(layer: Any) -> Any:
+        if _is_usual_norm(layer):
+            return FusedNorm(layer)
+        return with_fused_norms(layer) if isinstance(layer, keras.Model) else layer
+
+    is_functional = isinstance(model, keras.Function) and type(model).__module__.startswith("keras.")
+    if not is_functional or not any(map(_is_usual_norm, layers_in(model))):
+        return model
+    return keras.models.clone_model(model, clone_function=replace)
 
 
-def fuse(norm: keras.layers.BatchNormalization) -> None:
-    """Make this layer train through the fused kernel. It stays a stock layer, and predicts and saves as one."""
-    is_usual = norm.scale and norm.center and norm.axis == -1 and not getattr(norm, "renorm", False)
-    if type(norm) is not keras.layers.BatchNormalization or not is_usual:
-        return
-    plain = norm.call
+def layers_in(layer: keras.Layer) -> list[keras.Layer]:
+    """The layer, and all layers within it at any depth. Keras lists only those of a model."""
+    found = {id(layer): layer}
+    waiting = [layer]
+    while waiting:
+        for value in keras.tree.flatten(list(vars(waiting.pop()).values())):
+            if isinstance(value, keras.Layer) and id(value) not in found:
+                found[id(value)] = value
+                waiting.append(value)
+    return list(found.values())
 
-    def call(inputs: tf.Tensor, training: bool | None = None, mask: tf.Tensor | None = None) -> tf.Tensor:
+
+class FusedNorm(keras.Layer):
+    """Stands for a stock batch norm, whose weights and statistics it uses."""
+
+    def __init__(self, norm: keras.layers.BatchNormalization) -> None:
+        super().__init__(dtype=norm.dtype_policy, autocast=False, name=norm.name)
+        self.supports_masking = True
+        self.norm = norm
+
+    def build(self, shape: tuple[int | None, ...]) -> None:
+        """The norm has its weights already."""
+
+    def call(self, inputs: tf.Tensor, training: bool | None = None, mask: tf.Tensor | None = None) -> tf.Tensor:
+        norm = self.norm
         if not (training and norm.trainable) or mask is not None:
-            return plain(inputs, training=training, mask=mask)
+            return norm(inputs, training=training, mask=mask)
         x = tf.cast(inputs, norm.compute_dtype)
         planes = x if len(x.shape) == 4 else tf.reshape(x, (tf.shape(x)[0], -1, 1, x.shape[-1]))
         y, mean, variance = tf.compat.v1.nn.fused_batch_norm(planes, norm.gamma, norm.beta, epsilon=norm.epsilon)
+
         count = tf.cast(tf.size(x, tf.int64) // x.shape[-1], tf.float32)
         variance *= (count - 1) / count  # Keras has no Bessel's correction
         for moving, value in ((norm.moving_mean, mean), (norm.moving_variance, variance)):
             moving.assign(moving * norm.momentum + value * (1 - norm.momentum))
         return y if planes is x else tf.ensure_shape(tf.reshape(y, tf.shape(x)), x.shape)
 
-    norm.call = call
+    def compute_output_shape(self, shape: tuple[int | None, ...]) -> tuple[int | None, ...]:
+        return shape
+
+
+def _is_usual_norm(layer: Any) -> bool:
+    if type(layer) is not keras.layers.BatchNormalization:
+        return False
+    has_extras = getattr(layer, "renorm", False) or layer.synchronized or layer.activity_regularizer
+    return layer.trainable and layer.scale and layer.center and layer.axis == -1 and not has_extras

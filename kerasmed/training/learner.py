@@ -9,8 +9,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from kerasmed.pipelines.feed import Augment, Batch, Feed
+from kerasmed.host import precision, seeded
 from kerasmed.training import devices, fused
+from kerasmed.training.feed import Augment, Batch, Feed
 
 
 class Descent:
@@ -51,7 +52,7 @@ def supervised(loss: Callable[[Batch, Any], tf.Tensor]) -> Callable[[keras.Model
         def mean_loss(batch: Batch) -> tf.Tensor:
             return tf.reduce_mean(loss(batch, network({name: batch[name] for name in network.input}, training=True)))
 
-        return Step.down(mean_loss, Descent(fused.Adam(), network.trainable_variables))
+        return Step.down(mean_loss, Descent(keras.optimizers.Adam(), network.trainable_variables))
 
     return step
 
@@ -60,7 +61,7 @@ class Learner:
     """
     Args:
         build: makes the network. It is called again for a float32 twin, which predicts and is exported.
-        step: makes the training step for that network, with any other variables that it needs.
+        step: makes the training step for a model on that network's layers, with any other variables that it needs.
         augment: a stateless `tf.data` function of a batch and a seed.
         mixed_precision: train in bfloat16 where the hardware has it.
     """
@@ -76,25 +77,22 @@ class Learner:
     ) -> None:
         self._build = build
         self._strategy = devices.strategy()
-        self._is_plain = self._strategy.num_replicas_in_sync == 1 and not (mixed_precision and devices.has_bfloat16())
+        replicas = self._strategy.num_replicas_in_sync
         policy = "mixed_bfloat16" if mixed_precision and devices.has_bfloat16() else "float32"
-        keras.utils.set_random_seed(seed)
-        with self._strategy.scope(), devices.precision(policy):
+        self._is_plain = replicas == 1 and policy == "float32"
+        with seeded(seed), self._strategy.scope(), precision(policy):
             self.network = build()
-            self._step = step(self.network)
+            self._step = step(fused.with_fused_norms(self.network) if replicas == 1 else self.network)
         owners = [self.network, *self._step.state]
-        for layer in (layer for owner in owners for layer in owner._flatten_layers()):
-            if isinstance(layer, keras.layers.BatchNormalization):
-                layer.synchronized = self._strategy.num_replicas_in_sync > 1
-                if not layer.synchronized:
-                    fused.fuse(layer)
+        if replicas > 1:
+            _share_statistics(owners)
         # Not `weights`: `variables` also holds dropout's random state, which a resumed run needs.
         self.model_variables = [variable for owner in owners for variable in owner.variables]
         self.variables = self.model_variables + [
             variable for descent in self._step.descents for variable in descent.optimizer.variables
         ]
         self._initial = [_compact(variable.numpy()) for variable in self.variables]
-        self.feed = Feed(augment, multiple_of=self._strategy.num_replicas_in_sync)
+        self.feed = Feed(augment, multiple_of=replicas)
         self.train_on_next = tf.function(self._train_on_next, autograph=False)
 
     def reset(self) -> None:
@@ -134,6 +132,14 @@ def predicting(model: keras.Model, signature: Any = None) -> Callable[[Any], Any
     """The model as a graph. It is told that it is not training, since a user's augmentation layers assume it is."""
     specs = None if signature is None else [signature]
     return tf.function(lambda inputs: model(inputs, training=False), input_signature=specs, autograph=False)
+
+
+def _share_statistics(owners: Sequence[keras.Layer]) -> None:
+    """Make every batch norm take its statistics over all replicas."""
+    for owner in owners:
+        for layer in fused.layers_in(owner):
+            if isinstance(layer, keras.layers.BatchNormalization):
+                layer.synchronized = True
 
 
 def _compact(value: np.ndarray) -> np.ndarray:

@@ -12,13 +12,13 @@ from kerasmed.digests import digest, digest_files
 from kerasmed.errors import InputError, raise_problems
 from kerasmed.evaluation.confounds import confounds
 from kerasmed.files import sweep
+from kerasmed.host import keras_defaults, require_tensorflow_backend
 from kerasmed.progress import say, track
 from kerasmed.reports.results import Results
 from kerasmed.reports.run_report import summary_lines, write_results
 from kerasmed.serving import layout
 from kerasmed.serving.card import Card
 from kerasmed.serving.server_files import write_server_files
-from kerasmed.startup import start_tensorflow
 from kerasmed.training import intake
 from kerasmed.training.run_folder import Outcome, Run, library_versions
 from kerasmed.training.splits import Split, never_testing
@@ -98,7 +98,7 @@ class Road:
         numbers = numbers or range(1, len(self.splits) + 1)
         waiting = [number for number in numbers if not all(each.is_intact() for each in self._outcomes_of(number))]
         for number in track(waiting, "Folds", len(waiting)):
-            with self._locked(f"fold-{number}"):
+            with self._locked(f"fold-{number}"), keras_defaults(self.settings.seed):
                 self._fit(number, self.splits[number - 1])
                 for outcome in self._outcomes_of(number) if self._is_chief() else ():
                     if not outcome.is_intact():
@@ -128,7 +128,8 @@ class Road:
     @cached_property
     def trainer(self) -> Trainer:
         self._is_chief()  # a cluster must be joined before TensorFlow does anything else
-        return self.task.trainer(self.cases)
+        with keras_defaults(self.settings.seed):
+            return self.task.trainer(self.cases)
 
     def has_several_workers(self) -> bool:
         return _devices().strategy().cluster_resolver is not None
@@ -141,7 +142,7 @@ class Road:
 
     def _finish(self) -> None:
         """If every fold is in, and no other job of the array has done so, write the results and export."""
-        with self._locked("results", wait=True):
+        with self._locked("results", wait=True), keras_defaults(self.settings.seed):
             if not _devices().chiefs_word(self.is_cross_validated() and not self._is_exported()):
                 return
             if self._is_chief():
@@ -210,5 +211,5 @@ class Road:
 
 def _devices() -> ModuleType:
     """Imported late, so that bad input is reported without waiting for TensorFlow."""
-    start_tensorflow()
+    require_tensorflow_backend()
     return import_module("kerasmed.training.devices")

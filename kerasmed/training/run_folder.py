@@ -8,12 +8,14 @@ from pathlib import Path
 from platform import python_version
 from typing import Any
 
+import pandas as pd
 from filelock import FileLock, Timeout
 
 from kerasmed.code_digests import digest_package
 from kerasmed.errors import InputError
 from kerasmed.files import next_earlier, private_folder, read_json, write_json
 from kerasmed.progress import say
+from kerasmed.reports.notebook import Page
 from kerasmed.training.cache import Prepared
 from kerasmed.training.settings import Settings
 from kerasmed.training.store import Store
@@ -43,13 +45,26 @@ def library_versions() -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Run:
-    """A run folder. Once the run has ended, `metrics`, `report` and `model` are there to read."""
+    """A run folder. Once the run has ended, its results are there to read, and a notebook shows its report."""
 
     folder: Path
 
     @property
-    def report(self) -> Path:
-        return self.folder / "report.html"
+    def report(self) -> Page:
+        return Page(self.folder, "report.html")
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """Each case's out-of-fold prediction."""
+        path = self.folder / "predictions.csv"
+        if not path.exists():
+            raise InputError(
+                f"{self.folder} has no predictions: it is unfinished, or a study, whose runs lie in experiments/."
+            )
+        return pd.read_csv(path, converters={"id": str, "patient": str})  # "007" is not the patient 7
+
+    def _repr_html_(self) -> str | None:
+        return self.report._repr_html_()
 
     @property
     def metrics(self) -> dict[str, Any]:

@@ -47,7 +47,7 @@ def study(task: Task) -> Run:
     with whole.run.locked("study"):
         for position, (out, each) in enumerate(track(distinct.items(), "Experiments", len(distinct))):
             found[out] = _run(each, whole, estimate_for=0 if position else len(distinct))
-            _free_graphs()
+            gc.collect()  # a trainer's graphs are held by cycles
         rows = [(experiment, found[each.settings.out]) for experiment, each in zip(experiments, variants, strict=True)]
         _write(whole, rows)
     if model := Road(variant(Experiment("", "", {})), deploy=False).travel().model:
@@ -74,13 +74,6 @@ def _run(task: Task, whole: Road, estimate_for: int) -> Results | str:
 
 def _tested(road: Road) -> list[tuple[int, int]]:
     return [(outcome.number, outcome.fold) for outcome in road.outcomes()]
-
-
-def _free_graphs() -> None:
-    import keras
-
-    keras.utils.clear_session()
-    gc.collect()
 
 
 def _write(whole: Road, rows: Sequence[tuple[Experiment, Results | str]]) -> None:

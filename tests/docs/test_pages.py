@@ -11,6 +11,7 @@ from importlib import import_module
 from pathlib import Path
 from unittest.mock import patch
 
+import keras
 import numpy as np
 import pytest
 
@@ -108,14 +109,35 @@ def test_the_python_pages_programs_run(enter, capsys):
     enter("bapl")
     for program in (*blocks(ROOT / "docs/python.md", "python"), *blocks(ROOT / "docs/formats.md", "python")):
         exec(program, {})
-    assert re.search(r"accuracy.*simulated.*Epoch 2/2", capsys.readouterr().out, re.S)
+    assert re.search(r"\[\] +id grade.*accuracy.*simulated", capsys.readouterr().out, re.S)
+
+
+@pytest.mark.parametrize(
+    ("number", "loader", "task"),
+    [(0, "load_pet_slices", "bapl"), (1, "load_segmentation", "segmentation"), (2, "load_brain_age", "brain-age")],
+)
+def test_a_plain_keras_program_runs_and_its_loss_falls(number, loader, task, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    small = {name: value for name, value in TINY[task].items() if name in ("patients", "size")}
+    monkeypatch.setattr(kerasmed.pipelines, loader, partial(getattr(kerasmed.pipelines, loader), **small, batch_size=8))
+    keras.utils.set_random_seed(0)
+    names = {}
+    keras.config.set_max_epochs(2)
+    try:
+        exec(blocks(ROOT / "docs/keras.md", "python")[number], names)
+    finally:
+        keras.config.set_max_epochs(None)
+    first, second = names["history"].history["loss"]
+    assert second < first
 
 
 def test_the_listed_names_exist():
-    rows = re.findall(r"^\| `(kerasmed\.[\w.]+)` \| (.*) \|$", (ROOT / "docs/python.md").read_text("utf-8"), re.M)
+    text = "".join((ROOT / "docs" / page).read_text("utf-8") for page in ("python.md", "keras.md"))
+    rows = re.findall(r"^\| `(kerasmed\.[\w.]+)` \| (.*) \|$", text, re.M)
     assert rows
-    for module, names in rows:
-        assert set(re.findall(r"`(\w+)`", names)) <= set(dir(import_module(module)))
+    for name, cell in rows:
+        listed, module = set(re.findall(r"`(\w+)`", cell)), import_module(name)
+        assert set(getattr(module, "__all__", ())) <= listed <= set(dir(module))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

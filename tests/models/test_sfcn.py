@@ -4,10 +4,10 @@ import pytest
 import tensorflow as tf
 
 from kerasmed.errors import InputError
+from kerasmed.host import precision
 from kerasmed.models.resnet3d import build_resnet3d
 from kerasmed.models.sfcn import build_sfcn, get_weights, set_weights
 from kerasmed.models.sfcn_checkpoint import read_checkpoint
-from kerasmed.training import devices
 
 VOLUMES = np.random.default_rng(0).random((2, 33, 38, 32, 1), np.float32)
 
@@ -71,7 +71,7 @@ def test_the_resnets_have_their_usual_sizes(depth, millions):
 
 
 def test_a_convolution_on_a_tiny_volume_is_never_in_bfloat16():
-    with devices.precision("mixed_bfloat16"):
+    with precision("mixed_bfloat16"):
         model = build_sfcn((16, 16, 16, 1), bins=2, widths=(2, 2, 2, 2, 2))
     found = [model.get_layer(f"stage{stage}_conv").compute_dtype for stage in (1, 2, 3, 4)]
     assert found == ["bfloat16", "bfloat16", "float32", "float32"]

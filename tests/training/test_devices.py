@@ -17,7 +17,8 @@ def assert_same_weights_and_centres(folder, expected):
         names = [name for name in single if name != "history"]
         assert single[names[-1]].shape[0] == 3 and single[names[-1]].any()  # the centres
         for name in names:
-            assert np.linalg.norm(found[name] - single[name]) <= 0.01 * np.linalg.norm(single[name]), name
+            allowed = 0.01 * np.linalg.norm(single[name]) + 1e-6  # a constrained weight may end at 0
+            assert np.linalg.norm(found[name] - single[name]) <= allowed, name
 
 
 def test_two_devices_match_one(tiny_run, launch, tmp_path):

@@ -76,6 +76,7 @@ def read_planes(segmentation: Segmentation) -> Iterator[tuple[Frame, Segment, np
 
 
 @lru_cache(maxsize=256)  # pairing, checking and reading all want the same header
+@dicom.leniently()
 def _read_version(path: Path, version: archives.Version) -> Segmentation:
     dataset = dicom.header(path)
     shared = dicom.flatten(dataset.get("SharedFunctionalGroupsSequence") or [])

@@ -2,6 +2,8 @@
 
 import math
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +16,6 @@ from kerasmed.errors import InputError
 _NORMALISED, _ATTENUATION = 0b001, 0b110  # bits of a frame's corrections; attenuation is measured or calculated
 _UNSTATED_POSITIONS = (0, 8)  # unset, and unknown
 
-warnings.filterwarnings("ignore", "Frames stored out of order")  # they are read in their true order
-
 
 def read_header(path: Path) -> Header:
     with path.open("rb") as file:
@@ -26,7 +26,8 @@ def read_header(path: Path) -> Header:
         raise InputError(f"{path}: holds several bed positions or gates. Merge them, and convert it to NIfTI.")
     with path.open("rb") as file:
         image = _opened(file)
-    order = [int(stored) for stored, _ in ecat.get_frame_order(image.get_mlist()).values()]
+    with _in_any_order():
+        order = [int(stored) for stored, _ in ecat.get_frame_order(image.get_mlist()).values()]
     frames = [image.get_subheaders().subheaders[stored] for stored in order]
     end = int(image.get_mlist()[:, 1].max()) * ecat.BLOCK_SIZE
     if path.stat().st_size < end + math.prod(image.shape[:3]) * image.get_data_dtype(0).itemsize:
@@ -34,12 +35,21 @@ def read_header(path: Path) -> Header:
     # A patient lies head first and supine unless the header says otherwise; nibabel would leave the head upside down.
     orientation = "neurological" if main["patient_orientation"] in _UNSTATED_POSITIONS else None
 
+    @_in_any_order()
     def load() -> np.ndarray:
         with path.open("rb") as file:
             opened = _opened(file)
             return np.stack([opened.get_frame(stored, orientation).astype(np.float32) for stored in order], axis=3)
 
     return Header(image.shape, image.affine, load, fields=_acquisition(main, frames))
+
+
+@contextmanager
+def _in_any_order() -> Iterator[None]:
+    """nibabel warns of frames that are stored out of order, but we read them in their true one."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Frames stored out of order")
+        yield
 
 
 def _opened(file: Any) -> Any:

@@ -8,10 +8,9 @@ import tensorflow as tf
 from keras import layers
 
 from kerasmed.models.autoencoder import SHRINK, build_decoder, build_encoder
-from kerasmed.pipelines.feed import Batch
+from kerasmed.tasks.anomaly.pipeline import AnomalyPipeline, Augmentation, healthy_mean
 from kerasmed.tasks.anomaly.recipe import Recipe
-from kerasmed.tasks.anomaly.slices import Augment, Slices, healthy_mean
-from kerasmed.training import fused
+from kerasmed.training.feed import Batch
 from kerasmed.training.fold import Fold
 from kerasmed.training.learner import Descent, Learner, Step
 
@@ -25,7 +24,7 @@ class Autoencoder:
     name = "autoencoder"
     outputs = CODE
 
-    def __init__(self, shape: tuple[int, int, int], recipe: Recipe, augment: Augment, seed: int) -> None:
+    def __init__(self, shape: tuple[int, int, int], recipe: Recipe, augment: Augmentation, seed: int) -> None:
         self.shape, self.recipe = shape, recipe
         self.cells = (shape[0] // SHRINK, shape[1] // SHRINK)
         augment = replace(augment, draws=math.prod(self.cells) * (CODE + STYLE))
@@ -33,9 +32,16 @@ class Autoencoder:
             self._build, self._step, seed=seed, augment=augment, mixed_precision=not recipe.is_paper
         )
 
-    def fit(self, fold: Fold, slices: Slices, steps: int) -> None:
+    def fit(self, fold: Fold, pipeline: AnomalyPipeline) -> None:
         epochs = self.recipe.baseline_epochs
-        fold.fit(self._learner, slices, epochs=epochs, steps=steps, rate=self.recipe.rate(3e-3, epochs), name=self.name)
+        fold.fit(
+            self._learner,
+            pipeline.batches,
+            epochs=epochs,
+            steps=pipeline.steps,
+            rate=self.recipe.rate(3e-3, epochs),
+            name=self.name,
+        )
         self.redraw = self._learner.inference()
 
     def prior(self) -> list[keras.Layer]:
@@ -54,7 +60,7 @@ class Autoencoder:
     def _step(self, network: keras.Model) -> Step:
         encoder, decoder, prior = network.get_layer("encoder"), network.get_layer("decoder"), self.prior()
         variables = [variable for owner in (network, *prior) for variable in owner.trainable_variables]
-        descent = Descent(fused.Adam(), variables)
+        descent = Descent(keras.optimizers.Adam(), variables)
 
         def loss(batch: Batch) -> tf.Tensor:
             """The negative evidence lower bound, for each pixel of brain."""

@@ -10,24 +10,23 @@ from keras import ops
 from kerasmed.imaging.tissues import TISSUES
 from kerasmed.models.translator import build_discriminator, build_generator
 from kerasmed.models.unet import build_unet
-from kerasmed.pipelines.feed import Batch, Batches
+from kerasmed.tasks.anomaly.pipeline import AnomalyPipeline, Augmentation, healthy_mean, patched
 from kerasmed.tasks.anomaly.recipe import Recipe
 from kerasmed.tasks.anomaly.settings import AnomalySettings
-from kerasmed.tasks.anomaly.slices import Augment, Slices, healthy_mean, patched
-from kerasmed.training import fused
+from kerasmed.training.feed import Batch, Batches
 from kerasmed.training.fold import Fold
 from kerasmed.training.learner import Descent, Learner, Step
 
 
 def adam() -> keras.Optimizer:
-    return fused.Adam(beta_1=0.5, beta_2=0.999)
+    return keras.optimizers.Adam(beta_1=0.5, beta_2=0.999)
 
 
 class Cycle:
     """One segmentor, and a generator for each form of tissue map."""
 
     def __init__(
-        self, shape: tuple[int, int, int], settings: AnomalySettings, recipe: Recipe, augment: Augment
+        self, shape: tuple[int, int, int], settings: AnomalySettings, recipe: Recipe, augment: Augmentation
     ) -> None:
         self.shape, self.settings, self.recipe = shape, settings, recipe
         options: dict[str, Any] = {"seed": settings.seed, "augment": augment, "mixed_precision": not recipe.is_paper}
@@ -35,18 +34,20 @@ class Cycle:
         self._generating = Learner(self._build_generator, self._generator_step, **options)
         self.generators: dict[str, keras.Model] = {}
 
-    def fit(self, fold: Fold, slices: Slices, steps: int, forms: list[str]) -> None:
+    def fit(self, fold: Fold, pipeline: AnomalyPipeline, forms: list[str]) -> None:
         epochs, rate = self.recipe.epochs, self.recipe.rate(5e-3, self.recipe.epochs)
-        fold.fit(self._segmenting, slices, epochs=epochs, steps=steps, rate=rate, name="segmentor")
+        fold.fit(self._segmenting, pipeline.batches, epochs=epochs, steps=pipeline.steps, rate=rate, name="segmentor")
         self.segmentor = self._segmenting.inference()
         epochs, rate = self.recipe.generator_epochs, self.recipe.rate(3e-3, self.recipe.generator_epochs)
         for form in forms:
 
             def batches(rng: np.random.Generator, form: str = form) -> Batches:
-                discrete = np.full((slices.batch, 1, 1, 1), form == "discrete")
-                return (batch | {"discrete": discrete} for batch in slices(rng))
+                discrete = np.full((pipeline.batch_size, 1, 1, 1), form == "discrete")
+                return ({**batch, "discrete": discrete} for batch in pipeline.batches(rng))
 
-            fold.fit(self._generating, batches, epochs=epochs, steps=steps, rate=rate, name=f"generator-{form}")
+            fold.fit(
+                self._generating, batches, epochs=epochs, steps=pipeline.steps, rate=rate, name=f"generator-{form}"
+            )
             if form not in self.generators:
                 self.generators[form] = self._build_generator()
             self.generators[form].set_weights(self._generating.network.get_weights())
@@ -68,7 +69,7 @@ class Cycle:
         return build_generator((*self.shape[:2], len(TISSUES)), channels=self.shape[2], preset=self.recipe.preset)
 
     def _segmentor_step(self, network: keras.Model) -> Step:
-        descent = Descent(adam() if self.recipe.is_paper else fused.Adam(), network.trainable_variables)
+        descent = Descent(adam() if self.recipe.is_paper else keras.optimizers.Adam(), network.trainable_variables)
         loss_of = self.settings.loss or tf.nn.softmax_cross_entropy_with_logits
 
         def loss(batch: Batch) -> tf.Tensor:

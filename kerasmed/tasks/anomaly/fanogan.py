@@ -9,10 +9,9 @@ import keras
 import tensorflow as tf
 
 from kerasmed.models.autoencoder import WIDTHS, build_decoder, build_encoder
-from kerasmed.pipelines.feed import Batch
+from kerasmed.tasks.anomaly.pipeline import AnomalyPipeline, Augmentation, healthy_mean
 from kerasmed.tasks.anomaly.recipe import Recipe
-from kerasmed.tasks.anomaly.slices import Augment, Slices, healthy_mean
-from kerasmed.training import fused
+from kerasmed.training.feed import Batch
 from kerasmed.training.fold import Fold
 from kerasmed.training.learner import Descent, Learner, Step
 
@@ -24,20 +23,27 @@ _FEATURE_WEIGHT = 1.0
 class Fanogan:
     name = "fanogan"
 
-    def __init__(self, shape: tuple[int, int, int], recipe: Recipe, augment: Augment, seed: int) -> None:
+    def __init__(self, shape: tuple[int, int, int], recipe: Recipe, augment: Augmentation, seed: int) -> None:
         self.shape, self.recipe = shape, recipe
         options: dict[str, Any] = {"seed": seed, "augment": replace(augment, draws=CODE + 1)}
         options["mixed_precision"] = not recipe.is_paper
         self._gan = Learner(partial(build_decoder, shape, inputs=CODE, spatial=False), self._gan_step, **options)
         self._inverse = Learner(partial(build_encoder, shape, outputs=CODE, spatial=False), self._izi_step, **options)
 
-    def fit(self, fold: Fold, slices: Slices, steps: int) -> None:
+    def fit(self, fold: Fold, pipeline: AnomalyPipeline) -> None:
         stages = {
             "fanogan-gan": (self._gan, self.recipe.epochs),
             "fanogan-encoder": (self._inverse, self.recipe.generator_epochs),
         }
         for name, (learner, epochs) in stages.items():
-            fold.fit(learner, slices, epochs=epochs, steps=steps, rate=self.recipe.rate(1e-3, epochs), name=name)
+            fold.fit(
+                learner,
+                pipeline.batches,
+                epochs=epochs,
+                steps=pipeline.steps,
+                rate=self.recipe.rate(1e-3, epochs),
+                name=name,
+            )
         self._encoder, self._generator = self._inverse.inference(), self._gan.inference()
 
     def redraw(self, images: tf.Tensor) -> tf.Tensor:
@@ -45,9 +51,8 @@ class Fanogan:
 
     def _gan_step(self, generator: keras.Model) -> Step:
         self._critic = critic = build_encoder(self.shape, outputs=1, spatial=False, normalised=False)
-        drawing, judging = (
-            Descent(fused.Adam(beta_1=0.0, beta_2=0.9), each.trainable_variables) for each in (generator, critic)
-        )
+        drawing = Descent(keras.optimizers.Adam(beta_1=0.0, beta_2=0.9), generator.trainable_variables)
+        judging = Descent(keras.optimizers.Adam(beta_1=0.0, beta_2=0.9), critic.trainable_variables)
 
         def run(batch: Batch) -> dict[str, tf.Tensor]:
             code, normal = tf.split(batch["draws"], [CODE, 1], axis=1)
@@ -70,7 +75,7 @@ class Fanogan:
 
     def _izi_step(self, encoder: keras.Model) -> Step:
         """Image to code to image, matched in pixels and in the critic's features."""
-        descent = Descent(fused.Adam(), encoder.trainable_variables)
+        descent = Descent(keras.optimizers.Adam(), encoder.trainable_variables)
         features = keras.Model(self._critic.input, self._critic.get_layer(f"down{len(WIDTHS)}_features").output)
 
         def loss(batch: Batch) -> tf.Tensor:

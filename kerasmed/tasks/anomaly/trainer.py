@@ -14,10 +14,10 @@ from kerasmed.tasks.anomaly.autoencoders import Autoencoder, Gmvae, Vae
 from kerasmed.tasks.anomaly.cleanup import Cleanup, fit_threshold, kinds_of, thresholding, without_small_parts
 from kerasmed.tasks.anomaly.cycle import Cycle
 from kerasmed.tasks.anomaly.fanogan import Fanogan
+from kerasmed.tasks.anomaly.pipeline import AnomalyPipeline, Augmentation
 from kerasmed.tasks.anomaly.preparation import AnomalyPreparation, Insertion
 from kerasmed.tasks.anomaly.recipe import make_recipe
 from kerasmed.tasks.anomaly.settings import AnomalySettings
-from kerasmed.tasks.anomaly.slices import Augment, Slices
 from kerasmed.tasks.anomaly.space import CEILING, OwnGrid, voxel_ml
 from kerasmed.training.cache import Prepared, prepare_cases
 from kerasmed.training.fold import Fold
@@ -39,25 +39,25 @@ class AnomalyTrainer(Trainer):
         self.settings, self.preparation, self.inserts = settings, preparation, inserts
         self.space, self.recipe = preparation.space, make_recipe(settings)
         self.shape = (self.space.grid.shape[1], self.space.grid.shape[2], channels)
-        self.augment = Augment(self.space, self.recipe.noise, flips=not self.recipe.is_paper)
+        self.augment = Augmentation.of(self.space, self.recipe)
         self.cycle = Cycle(self.shape, settings, self.recipe, self.augment)
         self._traced: dict[str, OnSlices] = {}
 
     def fit(self, fold: Fold) -> None:
-        settings, slices = self.settings, Slices(fold.train, self.recipe.batch)
-        steps = settings.steps or self.recipe.steps(len(slices.places))
+        settings = self.settings
+        pipeline = AnomalyPipeline(fold.train, self.recipe, self.augment, settings.steps)
         compares = settings.baselines and fold.number  # the final model is compared with nothing
         self.levels = np.median([case["levels"] for case in fold.train], axis=0)
         self.cleanup = Cleanup(self._kinds(), settings.median, round(settings.erosion / self.space.spacing))
         say(
-            f"{fold.title}: {len(slices.places)} slices of {len(fold.train)} scans, {steps} batches an epoch; "
-            f"lesions sought: {', '.join(self.cleanup.kinds)}"
+            f"{fold.title}: {len(pipeline.places)} slices of {len(fold.train)} scans, "
+            f"{pipeline.steps} batches an epoch; lesions sought: {', '.join(self.cleanup.kinds)}"
         )
         forms = [settings.form, *(form for form in FORMS if compares and form != settings.form)]
-        self.cycle.fit(fold, slices, steps, forms)
+        self.cycle.fit(fold, pipeline, forms)
         self.methods = [*forms, *(self._baselines if compares else ()), *(["threshold"] if fold.number else [])]
         for baseline in self._baselines.values() if compares else ():
-            baseline.fit(fold, slices, steps)
+            baseline.fit(fold, pipeline)
         self.thresholds: dict[str, float] = {}
         self._fold = fold
 

@@ -1,7 +1,6 @@
 """Training the grader, with whatever is frozen computed once for all folds."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
 
@@ -9,31 +8,27 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from kerasmed.digests import digest
 from kerasmed.evaluation.calibration import fit_temperature
 from kerasmed.evaluation.thresholds import fit_thresholds
 from kerasmed.imaging import regions
 from kerasmed.imaging.uptake import measure, uptake_ratios
 from kerasmed.layers.center_loss import CenterLoss
 from kerasmed.models.sided_grader import set_typical
-from kerasmed.pipelines.feed import Batch, shuffled_rows
-from kerasmed.pipelines.mix_up import mix_up
-from kerasmed.pipelines.views import another_view
 from kerasmed.serving.export import Export
 from kerasmed.simulation.amyloid import example_uptake
 from kerasmed.tasks.bapl import inference, networks
 from kerasmed.tasks.bapl.decisions import vote
+from kerasmed.tasks.bapl.pipeline import BaplPipeline, augmentation, derive_units
 from kerasmed.tasks.bapl.regional_baseline import fit_regional_baseline
 from kerasmed.tasks.bapl.settings import BaplSettings
-from kerasmed.training import devices, fused, schedules
-from kerasmed.training.cache import Prepared, derive_views
+from kerasmed.training import devices, schedules
+from kerasmed.training.cache import Prepared
+from kerasmed.training.feed import Batch
 from kerasmed.training.fold import Fold
 from kerasmed.training.learner import Descent, Learner, Step, predicting
 from kerasmed.training.run_folder import Outcome
-from kerasmed.training.store import Arrays, Store
+from kerasmed.training.store import Arrays
 from kerasmed.training.task import Trainer
-
-MIX_UP_BETA = 0.2
 
 
 class BaplTrainer(Trainer):
@@ -41,36 +36,34 @@ class BaplTrainer(Trainer):
         """`key` names the backbone's weights and the task's version."""
         self.settings, self.recipe, self.grades = settings, settings.resolved, list(grades)
         self.cutter = networks.build_cutter(settings)
-        self.units, *unit_shape = self.cutter.output.shape[1:]
+        unit_shape = self.cutter.output.shape[2:]
         is_frozen = not (self.recipe.fine_tune or settings.whole_brain)
-        self.encoder = networks.build_encoder(settings, tuple(unit_shape)) if is_frozen else None
+        self.encoder = networks.build_encoder(settings, unit_shape) if is_frozen else None
         # Mixed images are new in every batch, so they cannot be encoded beforehand.
         self.encodes_once = is_frozen and self.recipe.mix_up != "images"
-        shape = self.encoder.output.shape[1:] if self.encoder else tuple(unit_shape)
+        shape = self.encoder.output.shape[1:] if self.encoder else unit_shape
         self.learner = Learner(
             lambda: networks.build_grader(settings, shape, len(grades)),
             self._step,
             seed=settings.seed,
-            augment=None if self.recipe.mix_up == "none" else partial(mix_up, beta=MIX_UP_BETA),
+            augment=augmentation(self.recipe),
             mixed_precision=self.recipe.fine_tune,
         )
         self.model = inference.build_inference(self.cutter, self.encoder, self.learner.inference(), grades)
         self._answer = predicting(self.model)
-        encoding = (key, settings.backbone, self.recipe.size, self.recipe.stages) if self.encodes_once else ()
         self._ratios = {case.key: _ratios_of(case) for case in cases}
-        views_key = digest(key, settings.plane, self.recipe.network, self.recipe.views, encoding)
-        self._views = self._derive_views(cases, views_key)
+        self._views = derive_units(cases, settings, self.cutter, self.encoder if self.encodes_once else None, key)
 
     def fit(self, fold: Fold) -> None:
         self.train = fold.train
-        labels = np.array([self.grades.index(str(case.case.label)) for case in fold.train])
-        steps = max(self.recipe.least_steps, math.ceil(len(labels) * self.units / self.recipe.batch))
+        pipeline = BaplPipeline(fold.train, self._views, self.grades, self.recipe)
+        labels = pipeline.labels
         rate = schedules.warmed_up(schedules.cosine(self.recipe.rate, self.recipe.epochs), 0.5)
         fold.fit(
             self.learner,
-            partial(self._batches, labels),
+            pipeline.batches,
             epochs=self.recipe.epochs,
-            steps=steps,
+            steps=pipeline.steps,
             rate=rate,
             weights=self._scaled_weights(labels) if self.recipe.network == "regions" else None,
         )
@@ -107,7 +100,7 @@ class BaplTrainer(Trainer):
     def _step(self, grader: keras.Model) -> Step:
         centers = CenterLoss(all_reduce=devices.sum_over_replicas)
         centers.build(grader.output["features"].shape, (None, len(self.grades)))
-        descent = Descent(fused.Adam(), grader.trainable_variables)
+        descent = Descent(keras.optimizers.Adam(), grader.trainable_variables)
         error = self.settings.loss or partial(keras.losses.categorical_crossentropy, from_logits=True)
 
         def run(batch: Batch) -> dict[str, tf.Tensor]:
@@ -131,31 +124,6 @@ class BaplTrainer(Trainer):
         self.learner.reset()
         set_typical(self.learner.network, descriptions[labels == labels.min()], descriptions, ratios=networks.RATIOS)
         return self.learner.network.get_weights()
-
-    def _batches(self, labels: np.ndarray, rng: np.random.Generator) -> Iterator[dict[str, np.ndarray]]:
-        counts = np.bincount(labels)
-        copies = np.round((counts.max() / counts[labels]) ** self.recipe.balance).astype(int)
-        scans = np.arange(len(labels)).repeat(copies)
-        one_hot = np.eye(len(self.grades), dtype=np.float32)
-        for rows in shuffled_rows(len(scans) * self.units, self.recipe.batch, rng):
-            chosen, views = scans[rows // self.units], rng.integers(self.recipe.views, size=len(rows))
-            places = zip(chosen, views, rows % self.units, strict=True)
-            units = [self._views[self.train[scan].key]["views"][view, unit] for scan, view, unit in places]
-            yield {"units": np.stack(units), "labels": one_hot[labels[chosen]]}
-
-    def _derive_views(self, cases: Sequence[Prepared], key: str) -> dict[str, Store]:
-        cut = predicting(self.cutter)
-        encode = predicting(self.encoder) if self.encodes_once else np.asarray
-
-        def views_of(case: Prepared) -> Arrays:
-            rng, volume = np.random.default_rng(int(case.content, 16)), case["volume"].astype(np.float32)
-            plain, mirrored = cut(np.stack([volume, volume[::-1]])).numpy()
-            views = [mirrored if index % 2 else plain for index in range(self.recipe.views)]
-            if self.recipe.network == "slices":
-                views[1:] = [another_view(view[..., 0], rng)[..., None] for view in views[1:]]
-            return {"views": np.array([encode(view) for view in views], np.float16)}
-
-        return derive_views(cases, key, views_of, "Encoding")
 
 
 def _ratios_of(case: Prepared) -> list[float]:

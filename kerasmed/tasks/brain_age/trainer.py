@@ -1,7 +1,7 @@
 """Training each member of the ensemble, from inputs that are computed once for all folds."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -10,40 +10,32 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from kerasmed.digests import digest
 from kerasmed.evaluation.bias_correction import fit_correction
+from kerasmed.host import seeded
 from kerasmed.imaging import template
 from kerasmed.imaging.warps import resized
 from kerasmed.losses.age_bin_loss import divergence, soft_labels
 from kerasmed.models import sfcn
-from kerasmed.pipelines.feed import Batch, shuffled_rows
-from kerasmed.pipelines.mix_up import mix_up
-from kerasmed.pipelines.shift_and_mirror import shift_and_mirror
 from kerasmed.serving.export import Export
 from kerasmed.tasks.brain_age import inference, networks
 from kerasmed.tasks.brain_age.evaluation import spread_scale, targets_of
 from kerasmed.tasks.brain_age.linear import MOST_SCANS, fit_linear
+from kerasmed.tasks.brain_age.pipeline import Augmentation, BrainAgePipeline, age_bins, derive_inputs, sex_labels
 from kerasmed.tasks.brain_age.preparation import example_maps, usual_mix
-from kerasmed.tasks.brain_age.settings import TEXTURE, BrainAgeSettings, Recipe
+from kerasmed.tasks.brain_age.settings import BrainAgeSettings
 from kerasmed.tasks.brain_age.starting_weights import Start
 from kerasmed.tasks.brain_age.task import LEAST_TRAINING
-from kerasmed.training import fused, schedules
-from kerasmed.training.cache import Prepared, derive_views
+from kerasmed.training import schedules
+from kerasmed.training.cache import Prepared
+from kerasmed.training.feed import Batch
 from kerasmed.training.fold import Fold
-from kerasmed.training.learner import Descent, Learner, Step, predicting
+from kerasmed.training.learner import Descent, Learner, Step
 from kerasmed.training.run_folder import Outcome
-from kerasmed.training.store import Arrays, Store
+from kerasmed.training.store import Arrays
 from kerasmed.training.task import Trainer
 
 RATES = {"sgd": 0.01, "adam": 0.003}
 WEIGHT_DECAY = 0.001
-LEAST_STEPS = 12  # an epoch, so that a small cohort still gets enough updates
-
-
-def age_bins(ages: np.ndarray, recipe: Recipe) -> np.ndarray:
-    """The centres of bins that reach two label widths past the youngest and the oldest."""
-    margin, step = 2 * recipe.sigma, recipe.bin_years
-    return (np.arange(math.floor((ages.min() - margin) / step), math.ceil((ages.max() + margin) / step)) + 0.5) * step
 
 
 class BrainAgeTrainer(Trainer):
@@ -57,17 +49,20 @@ class BrainAgeTrainer(Trainer):
         self.bins = age_bins(targets, self.recipe) if self.is_age else np.array([0.0, 1.0])
         self.regions = (settings.regional_inputs, networks.REGION)
         read = dict.fromkeys([*((stack, self.recipe.spacing) for stack in self.recipe.inputs), self.regions])
-        self._views = {each: self._derive_inputs(cases, *each, version) for each in read}
+        self._views = {each: derive_inputs(cases, settings, *each, version) for each in read}
         shapes = {stack: self._input(cases[0], stack, self.recipe.spacing).shape for stack in self.recipe.inputs}
         self.scalers = {
             stack: networks.build_scaler(shape, settings, f"scaler_{stack.replace('+', '_')}")
             for stack, shape in shapes.items()
         }
+        self.augments = {stack: Augmentation(scaler, settings) for stack, scaler in self.scalers.items()}
         self.learners = {stack: self._learner(stack, shape) for stack, shape in shapes.items()}
         self.networks = {}
         for index, (name, stack) in enumerate(settings.members.items()):
-            keras.utils.set_random_seed(1000 * settings.seed + index)
-            self.networks[name] = networks.build_network(shapes[stack], len(self.bins), settings, self.recipe, "pooled")
+            with seeded(1000 * settings.seed + index):
+                self.networks[name] = networks.build_network(
+                    shapes[stack], len(self.bins), settings, self.recipe, "pooled"
+                )
             self.networks[name].name = name
         if start:
             start.apply(self.networks, self.bins)
@@ -85,16 +80,20 @@ class BrainAgeTrainer(Trainer):
         kept = set(patients[: max(LEAST_TRAINING, round(self.settings.train_share * len(patients)))])
         train = [case for case in fold.train if case.case.patient in kept]
         self.targets = targets_of([case.case for case in train])
-        steps, top = math.ceil(len(train) / recipe.batch), RATES[recipe.optimizer]
-        rate = schedules.stepped(top, factor=0.3, every=max(1, round(recipe.epochs * 30 / 130)))
-        if self.settings.recipe == "default":
-            steps, rate = max(steps, LEAST_STEPS), schedules.warmed_up(schedules.cosine(top, recipe.epochs), 1)
-        for stack, scaler in self.scalers.items():
-            networks.set_scaler(scaler, (self._input(case, stack, recipe.spacing) for case in train))
+        pipelines = {
+            stack: BrainAgePipeline(train, self._views[stack, recipe.spacing], augment, recipe.batch)
+            for stack, augment in self.augments.items()
+        }
         for name, stack in self.settings.members.items():
-            learner, batches = self.learners[stack], partial(self._batches, train, stack)
+            learner = self.learners[stack]
             fold.fit(
-                learner, batches, epochs=recipe.epochs, steps=steps, rate=rate, weights=self.starts[name], name=name
+                learner,
+                pipelines[stack].batches,
+                epochs=recipe.epochs,
+                steps=pipelines[stack].steps,
+                rate=self._schedule(),
+                weights=self.starts[name],
+                name=name,
             )
             self._copy(learner.network, self.networks[name])
         sample = rng.permutation(len(train))[:MOST_SCANS]
@@ -141,35 +140,30 @@ class BrainAgeTrainer(Trainer):
 
         return tf.function(answer, autograph=False)
 
+    def _schedule(self) -> schedules.Schedule:
+        epochs = self.recipe.epochs
+        peak = RATES[self.recipe.optimizer]
+        if self.settings.recipe == "paper":
+            return schedules.stepped(peak, factor=0.3, every=max(1, round(epochs * 30 / 130)))
+        return schedules.warmed_up(schedules.cosine(peak, epochs), 1)
+
     def _learner(self, stack: str, shape: tuple[int, ...]) -> Learner:
         settings, recipe = self.settings, self.recipe
         form: sfcn.Form = "reordered" if settings.recipe == "paper" else "pooled"
-
-        def augment(batch: Batch, seed: tf.Tensor) -> Batch:
-            moves, mixes = tf.unstack(tf.random.split(seed))
-            volumes = self.scalers[stack](tf.cast(batch["volumes"], tf.float32))
-            batch = {**batch, "volumes": shift_and_mirror(volumes, moves, recipe.shift, mirror=not settings.no_mirror)}
-            return mix_up(batch, mixes, beta=recipe.mix_up) if recipe.mix_up else batch
-
         build = partial(networks.build_network, shape, len(self.bins), settings, recipe, form)
-        return Learner(build, self._step, seed=settings.seed, augment=augment)
+        return Learner(build, self._step, seed=settings.seed, augment=self.augments[stack])
 
     def _step(self, network: keras.Model) -> Step:
-        optimizer = keras.optimizers.SGD if self.recipe.optimizer == "sgd" else fused.Adam
+        optimizer = keras.optimizers.SGD if self.recipe.optimizer == "sgd" else keras.optimizers.Adam
         descent = Descent(optimizer(weight_decay=WEIGHT_DECAY), network.trainable_variables)
         errors = self.settings.loss or divergence
 
         def loss(batch: Batch) -> tf.Tensor:
             y = batch["targets"]
-            labels = soft_labels(y, self.bins, self.recipe.sigma) if self.is_age else tf.stack([1 - y, y], axis=1)
+            labels = soft_labels(y, self.bins, self.recipe.sigma) if self.is_age else sex_labels(y)
             return tf.reduce_mean(errors(labels, network(batch["volumes"], training=True)))
 
         return Step.down(loss, descent)
-
-    def _batches(self, train: Sequence[Prepared], stack: str, rng: np.random.Generator) -> Iterator[Arrays]:
-        for rows in shuffled_rows(len(train), self.recipe.batch, rng):
-            volumes = np.stack([self._input(train[row], stack, self.recipe.spacing) for row in rows])
-            yield {"volumes": volumes, "targets": self.targets[rows].astype(np.float32)}
 
     def _copy(self, source: keras.Model, target: keras.Model) -> None:
         if self.is_sfcn:
@@ -179,15 +173,3 @@ class BrainAgeTrainer(Trainer):
 
     def _input(self, case: Prepared, stack: str, spacing: int) -> np.ndarray:
         return self._views[stack, spacing][case.key]["volume"]
-
-    def _derive_inputs(self, cases: Sequence[Prepared], stack: str, spacing: int, version: int) -> dict[str, Store]:
-        """Run each case through the first layers of the exported model."""
-        names = sorted(set(stack.replace(TEXTURE, "nonlinear").split("+")))
-        maps = networks.map_inputs(names, self.settings.prepared_spacing)
-        compute = predicting(keras.Model(maps, networks.Stacks(maps)(stack, spacing)))
-
-        def input_of(case: Prepared) -> Arrays:
-            volumes = compute({name: case[name][None].astype(np.float32) for name in names})
-            return {"volume": volumes[0].numpy().astype(np.float16)}
-
-        return derive_views(cases, digest(stack, spacing, version), input_of, "Stacking")

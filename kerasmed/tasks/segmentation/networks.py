@@ -12,11 +12,10 @@ from keras import ops
 from kerasmed.losses import DiceCELoss
 from kerasmed.models import unet
 from kerasmed.models.fct import Design, build_fct
-from kerasmed.pipelines.feed import Batch
-from kerasmed.pipelines.spatial import Warp
-from kerasmed.tasks.segmentation.graph import inference_model, scaled
+from kerasmed.tasks.segmentation.graph import inference_model
+from kerasmed.tasks.segmentation.pipeline import Augmentation
 from kerasmed.tasks.segmentation.plan import Plan
-from kerasmed.training import fused
+from kerasmed.training.feed import Batch
 from kerasmed.training.learner import Descent, Learner, Step, predicting
 
 
@@ -25,13 +24,8 @@ class Blueprint:
     """All that a training graph depends on. Folds whose plans agree in it share one `Network`."""
 
     design: Design | None  # None is the U-Net
-    input_shape: tuple[int, ...]
     depth: int
-    classes: int
-    fixed: tuple[bool, ...]  # whether each channel has limits; their values come with the batch
-    margin: tuple[int, ...]
-    warp: Warp
-    jitter: float
+    augment: Augmentation
     mixed_precision: bool
     builder: Callable[..., keras.Model] | None = None  # the user's own, in place of `design`
     loss: Callable[..., tf.Tensor] | None = None
@@ -41,7 +35,7 @@ class Network:
     def __init__(self, blueprint: Blueprint, seed: int) -> None:
         self.blueprint = blueprint
         self.learner = Learner(
-            self._build, self._step, seed=seed, augment=self._augment, mixed_precision=blueprint.mixed_precision
+            self._build, self._step, seed=seed, augment=blueprint.augment, mixed_precision=blueprint.mixed_precision
         )
 
     def use(self, plan: Plan, values: Sequence[int]) -> None:
@@ -67,33 +61,16 @@ class Network:
 
     def _build(self, training: bool = True) -> keras.Model:
         blueprint = self.blueprint
-        rows, columns, slices, channels = blueprint.input_shape
-        shape = (rows, columns, slices * channels)
+        shape = blueprint.augment.network_shape
+        classes = blueprint.augment.classes
         if blueprint.builder:
-            return blueprint.builder(shape, blueprint.classes)
+            return blueprint.builder(shape, classes)
         if blueprint.design is None:
-            return unet.build_unet(
-                shape, classes=blueprint.classes, widths=unet.PRESETS["compact"][: blueprint.depth + 1]
-            )
-        return build_fct(
-            shape, classes=blueprint.classes, design=blueprint.design, deep_supervision=training, training=training
-        )
-
-    def _augment(self, batch: Batch, seed: tf.Tensor) -> Batch:
-        blueprint, (warp_seed, jitter_seed) = self.blueprint, tf.unstack(tf.random.split(seed))
-        rows, columns, slices, channels = blueprint.input_shape
-        planes = ops.reshape(batch["image"], (-1, *batch["image"].shape[1:3], slices * channels))
-        # Shares of classes are interpolated like the image, which keeps edges finer than a pixel.
-        both = tf.concat([planes, tf.one_hot(batch["mask"], blueprint.classes)], axis=3)
-        planes, truth = tf.split(blueprint.warp(both, (rows, columns), warp_seed), [-1, blueprint.classes], axis=3)
-        limits = [batch["limits"][0, index] if fixed else None for index, fixed in enumerate(blueprint.fixed)]
-        image = scaled(ops.reshape(planes, (-1, *blueprint.input_shape)), limits)
-        shape = (3, tf.shape(image)[0], 1, 1, 1)
-        gain, offset, bend = tf.unstack(blueprint.jitter * tf.random.stateless_uniform(shape, jitter_seed, -1, 1), 3)
-        return {"image": image * (1 + gain) + offset + bend * tf.abs(image), "truth": truth}
+            return unet.build_unet(shape, classes=classes, widths=unet.PRESETS["compact"][: blueprint.depth + 1])
+        return build_fct(shape, classes=classes, design=blueprint.design, deep_supervision=training, training=training)
 
     def _step(self, network: keras.Model) -> Step:
-        descent = Descent(fused.Adam(), network.trainable_variables)
+        descent = Descent(keras.optimizers.Adam(), network.trainable_variables)
         loss_of = self.blueprint.loss or DiceCELoss(reduction=None)
 
         def truth_at(batch: Batch, level: int) -> tf.Tensor:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kerasmed.pipelines.spatial import Warp
+from kerasmed.augmentation.spatial import Warp
 from kerasmed.tasks.segmentation.plan import Plan
 from kerasmed.tasks.segmentation.settings import SegmentationSettings
 from kerasmed.training import schedules
@@ -25,14 +25,15 @@ class Recipe:
     mixed_precision: bool
 
 
-def make_recipe(settings: SegmentationSettings, plan: Plan, slices: int) -> Recipe:
+def make_recipe(settings: SegmentationSettings, plan: Plan, slices: int, batch: int | None = None) -> Recipe:
     if settings.recipe == "paper":
         epochs = settings.epochs or 300
+        batch = batch or 10
         warm_up = math.ceil(epochs / 6)
         return Recipe(
             preset=settings.preset or "small",
-            batch=10,
-            steps=settings.steps or math.ceil(slices / 10),
+            batch=batch,
+            steps=settings.steps or math.ceil(slices / batch),
             epochs=epochs,
             rate=schedules.warmed_up(schedules.on_plateau(1e-3, factor=0.5, patience=5, after=warm_up), warm_up),
             warp=Warp(degrees=20, shear=0.1, zoom=0.2, shift=0.2, flips=True),
@@ -40,7 +41,7 @@ def make_recipe(settings: SegmentationSettings, plan: Plan, slices: int) -> Reci
             mixed_precision=False,
         )
     epochs, preset = settings.epochs or 30, settings.preset or "compact"
-    batch = int(np.clip(PIXELS_A_BATCH // math.prod(plan.window), 4, 16))
+    batch = batch or int(np.clip(PIXELS_A_BATCH // math.prod(plan.window), 4, 16))
     # A picture without sides has no upright, and thick slices are planned by hand; the rest lie as the patient did.
     degrees = 180 if plan.pictures and plan.flips else 45 if plan.axis is None else 15
     return Recipe(

@@ -5,11 +5,11 @@ from itertools import chain
 
 import numpy as np
 
-from kerasmed.pipelines.feed import shuffled_rows
 from kerasmed.tasks.segmentation.classes import Classes
 from kerasmed.tasks.segmentation.plan import Plan, slicing_order
 from kerasmed.tasks.segmentation.slices import Slices, cut
 from kerasmed.training.cache import Prepared
+from kerasmed.training.feed import shuffled_rows
 
 
 class Sampler:

@@ -8,7 +8,6 @@ import numpy as np
 
 from kerasmed.losses import DiceCELoss
 from kerasmed.models.fct import PRESETS, Design
-from kerasmed.pipelines.feed import Batches
 from kerasmed.progress import say
 from kerasmed.serving.export import Export
 from kerasmed.tasks.segmentation import graph
@@ -16,8 +15,8 @@ from kerasmed.tasks.segmentation.average_mask import AverageMask
 from kerasmed.tasks.segmentation.classes import Classes
 from kerasmed.tasks.segmentation.kind import Kind
 from kerasmed.tasks.segmentation.networks import Blueprint, Network
-from kerasmed.tasks.segmentation.plan import make_plan
-from kerasmed.tasks.segmentation.recipe import Recipe, make_recipe
+from kerasmed.tasks.segmentation.pipeline import SegmentationPipeline
+from kerasmed.tasks.segmentation.recipe import Recipe
 from kerasmed.tasks.segmentation.sampling import Sampler
 from kerasmed.tasks.segmentation.segmenter import segment
 from kerasmed.tasks.segmentation.settings import SegmentationSettings
@@ -35,10 +34,10 @@ class SegmentationTrainer(Trainer):
         self.networks: dict[str, Network] = {}
 
     def fit(self, fold: Fold) -> None:
-        self.plan = make_plan(fold.train, self.classes, self.settings)
+        pipeline = SegmentationPipeline(fold.train, self.classes, self.settings)
+        recipe = pipeline.recipe
+        self.plan = pipeline.plan
         self.kind = Kind.of([*fold.train, *fold.validation], self.plan)
-        sampler = Sampler(fold.train, self.plan, self.classes)
-        recipe = make_recipe(self.settings, self.plan, len(sampler.slices))
         self.described = self.plan.describe(self.classes)
         self.described["training"] = f"{recipe.epochs} epochs of {recipe.steps} batches of {recipe.batch} windows"
         say(f"{fold.title}: the plan, from {len(fold.train)} training cases")
@@ -47,7 +46,7 @@ class SegmentationTrainer(Trainer):
         self.average = AverageMask(fold.train, self.classes)
         with_baseline = self.settings.unet and fold.number  # the final model is compared with nothing
         for name in dict.fromkeys([self.own, *(["unet"] if with_baseline else [])]):
-            self._fit_network(name, fold, sampler, recipe)
+            self._fit_network(name, fold, pipeline)
 
     def predict(self, case: Prepared) -> Arrays:
         masks = {
@@ -65,16 +64,13 @@ class SegmentationTrainer(Trainer):
         details["kind"] = asdict(self.kind)
         return Export(self.networks[self.own].model, {"image": example}, graph.about(self.plan), details)
 
-    def _fit_network(self, name: str, fold: Fold, sampler: Sampler, recipe: Recipe) -> None:
-        blueprint = self._blueprint(name, recipe)
+    def _fit_network(self, name: str, fold: Fold, pipeline: SegmentationPipeline) -> None:
+        recipe = pipeline.recipe
+        blueprint = self._blueprint(name, pipeline)
         if name not in self.networks or self.networks[name].blueprint != blueprint:
             self.networks[name] = Network(blueprint, fold.seed)
         network, validation = self.networks[name], Sampler(fold.validation, self.plan, self.classes)
         network.use(self.plan, self.classes.values)
-        limits = np.array([[pair or (0, 0) for pair in self.plan.limits]] * recipe.batch, np.float32)
-
-        def batches(rng: np.random.Generator) -> Batches:
-            return (batch | {"limits": limits} for batch in sampler.batches(recipe.batch, rng, blueprint.margin))
 
         def validate() -> dict[str, float]:
             """On the same windows every epoch: each slice for the paper, and a sample for the default recipe."""
@@ -88,22 +84,23 @@ class SegmentationTrainer(Trainer):
             ]
             return {"loss": float(np.mean(losses))}
 
-        steps, epochs = recipe.steps, recipe.epochs
-        fold.fit(network.learner, batches, epochs=epochs, steps=steps, rate=recipe.rate, validate=validate, name=name)
+        fold.fit(
+            network.learner,
+            pipeline.batches,
+            epochs=recipe.epochs,
+            steps=pipeline.steps,
+            rate=recipe.rate,
+            validate=validate,
+            name=name,
+        )
         network.refresh()
 
-    def _blueprint(self, name: str, recipe: Recipe) -> Blueprint:
-        plan = self.plan
+    def _blueprint(self, name: str, pipeline: SegmentationPipeline) -> Blueprint:
         return Blueprint(
-            design=self._design(recipe) if name == "fct" else None,
-            input_shape=plan.input_shape,
-            depth=plan.depth,
-            classes=len(self.classes),
-            fixed=tuple(pair is not None for pair in plan.limits),
-            margin=tuple(side // 4 if plan.spacing else 0 for side in plan.window),
-            warp=recipe.warp,
-            jitter=recipe.jitter,
-            mixed_precision=recipe.mixed_precision,
+            design=self._design(pipeline.recipe) if name == "fct" else None,
+            depth=self.plan.depth,
+            augment=pipeline.augment,
+            mixed_precision=pipeline.recipe.mixed_precision,
             builder=self.settings.builder if name == self.own else None,
             loss=self.settings.loss,
         )

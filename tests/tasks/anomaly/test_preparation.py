@@ -13,9 +13,10 @@ from kerasmed.data.volume import Volume
 from kerasmed.errors import InputError
 from kerasmed.evaluation.segmentation import dice
 from kerasmed.simulation.ageing import simulate_t1
+from kerasmed.tasks.anomaly.pipeline import AnomalyPipeline, Augmentation
 from kerasmed.tasks.anomaly.preparation import AnomalyPreparation
+from kerasmed.tasks.anomaly.recipe import make_recipe
 from kerasmed.tasks.anomaly.settings import AnomalySettings
-from kerasmed.tasks.anomaly.slices import Slices
 from kerasmed.tasks.anomaly.space import OwnGrid, Space
 from kerasmed.tasks.anomaly.task import AnomalyTask
 
@@ -59,8 +60,9 @@ def test_a_large_lesion_leaves_the_rest_of_the_brain_as_it_was(head, tumour):
 def test_the_mask_has_no_say_in_the_image_and_training_never_sees_the_lesion(tumour):
     ill, truth, prepared = tumour
     np.testing.assert_array_equal(PREPARE.of(ill, truth & False)["image"], prepared["image"])
-    slices = Slices([prepared | {"image": np.where(prepared["lesion"][..., None], 99, prepared["image"])}], 64)
-    batch = next(slices(np.random.default_rng(0)))
+    case = prepared | {"image": np.where(prepared["lesion"][..., None], 99, prepared["image"])}
+    recipe = make_recipe(AnomalySettings(recipe="paper"))
+    batch = next(AnomalyPipeline([case], recipe, Augmentation.of(SPACE, recipe)).batches(np.random.default_rng(0)))
     assert batch["image"].max() < 3
     assert 0.05 < 1 - batch["weight"][batch["image"] > 0].mean() < 0.4
 

@@ -6,9 +6,9 @@ from kerasmed.errors import InputError
 from kerasmed.losses.age_bin_loss import divergence, soft_labels
 from kerasmed.tasks.brain_age.linear import fit_linear
 from kerasmed.tasks.brain_age.networks import texture
+from kerasmed.tasks.brain_age.pipeline import age_bins
 from kerasmed.tasks.brain_age.settings import RECIPES, BrainAgeSettings
 from kerasmed.tasks.brain_age.task import BrainAgeTask, parse_age
-from kerasmed.tasks.brain_age.trainer import age_bins
 
 
 def test_the_papers_cohort_gets_the_papers_bins_labels_and_loss():

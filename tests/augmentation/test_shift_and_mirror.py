@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from kerasmed.pipelines.shift_and_mirror import shift_and_mirror
+from kerasmed.augmentation.shift_and_mirror import shift_and_mirror
 
 
 @pytest.mark.parametrize(("mirror", "across"), [(False, {0, 1, 2}), (True, {0, 1, 2, 5, 6, 7})])

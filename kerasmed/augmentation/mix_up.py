@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from kerasmed.pipelines.feed import Batch
+from kerasmed.training.feed import Batch
 
 
 def mix_up(batch: Batch, seed: tf.Tensor, *, beta: float) -> Batch:

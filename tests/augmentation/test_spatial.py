@@ -1,6 +1,6 @@
 import numpy as np
 
-from kerasmed.pipelines.spatial import Warp
+from kerasmed.augmentation.spatial import Warp
 
 IMAGES = np.random.default_rng(0).normal(size=(1, 12, 16, 2)).astype(np.float32).repeat(32, axis=0)
 

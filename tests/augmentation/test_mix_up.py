@@ -1,7 +1,7 @@
 import numpy as np
 from scipy import stats
 
-from kerasmed.pipelines.mix_up import mix_up
+from kerasmed.augmentation.mix_up import mix_up
 
 
 def test_images_and_labels_are_mixed_in_one_beta_distributed_share():

@@ -1,0 +1,1 @@
+"""Random changes to batches, each decided by a seed alone."""
