@@ -131,7 +131,7 @@ def calibration() -> None:
     print(f"Simulated, {len(table)} scans: standard = {slope:.3f} · own {intercept:+.3f}, R² {fit:.4f}")
 
 
-def scanned_twice(path: Path, grade: int, rng: np.random.Generator) -> list[float]:
+def scanned_twice(path: Path, grade: int, rng: np.random.Generator, regridded: bool) -> list[float]:
     """One clinic head's SUVR in two scans, each with its own noise, pose and resolution."""
     sys.dont_write_bytecode = True
     sys.path.insert(0, str(REAL_DATA.parent / "tools"))
@@ -146,25 +146,23 @@ def scanned_twice(path: Path, grade: int, rng: np.random.Generator) -> list[floa
         noise = ndimage.gaussian_filter(rng.standard_normal(signal.shape, np.float32), rng.uniform(0.6, 1.1))
         counts = (signal + noise / noise.std() * rng.uniform(0.05, 0.2) * np.sqrt(signal)).clip(0)
         posed = nib.Nifti1Image(counts, clinic.scanner_pose(rng) @ head.affine)
-        image = resample_to_output(posed, rng.uniform(2, 3), order=1)
+        spacing = rng.uniform(2, 3)
+        image = resample_to_output(posed, spacing, order=1) if regridded else posed
         prepared = prepare_pet(Volume(image.get_fdata(dtype=np.float32), image.affine))
         suvrs.append(uptake_ratios(measure(prepared["volume"][None]), np)["global"][0])
     return suvrs
 
 
 def repeats() -> None:
+    """With the simulator's own voxels, and with each scan also interpolated onto a grid of its own."""
     paths = sorted(REAL_DATA.glob("ixi/regions/*"))
-    for seed in SEEDS:
-        grades, generators = (
-            np.resize([1, 3, 1, 2, 1, 3, 1, 3], len(paths)),
-            np.random.default_rng(seed).spawn(len(paths)),
-        )
-        first, second = np.transpose(Parallel(n_jobs=-1)(map(delayed(scanned_twice), paths, grades, generators)))
+    grades = np.resize([1, 3, 1, 2, 1, 3, 1, 3], len(paths))
+    for regridded, seed in product((False, True), SEEDS):
+        heads = zip(paths, grades, np.random.default_rng(seed).spawn(len(paths)), strict=True)
+        first, second = np.transpose(Parallel(n_jobs=-1)(delayed(scanned_twice)(*head, regridded) for head in heads))
         differences = centiloids(first, "florbetapir") - centiloids(second, "florbetapir")
-        covered = np.abs(differences) <= uncertainty(first, "florbetapir", 0)
-        print(
-            f"Simulated, seed {seed}: SD {differences.std():.2f} Centiloids; {covered.mean():.1%} within the uncertainty"
-        )
+        covered = np.mean(np.abs(differences) <= uncertainty(first, "florbetapir", 0))
+        print(f"Simulated, {regridded=}, seed {seed}: SD {differences.std():.2f} Centiloids; {covered:.1%} are covered")
 
 
 def real() -> None:

@@ -12,7 +12,7 @@ CELL = 2  # voxels of the 2 mm grid along each side of a cell, over which the pr
 SIDED_REGIONS = (*regions.READ_REGIONS, "striatum")
 
 # The standard masks' SUVR from our global cortex's, fitted on simulated cohorts by `benchmarks.amyloid calibration`.
-SLOPE, INTERCEPT = 1.003, -0.061
+SLOPE, INTERCEPT = 1.004, -0.061
 
 Means = Mapping[str, Any]  # for each probe, one number a scan: arrays or Keras tensors
 

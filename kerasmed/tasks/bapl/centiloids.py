@@ -13,7 +13,7 @@ EQUATIONS = {
 BOUNDARIES = (10, 30)  # of the intermediate range: Collij et al. 2024
 
 # As shares of the SUVR. Two simulated scans of one head differ by less than the first in 95% of pairs.
-_REPEATABILITY = 0.021
+_REPEATABILITY = 0.022
 _WHOLLY_CUT = 0.07  # grows with the share of the cerebellum that was filled in
 
 
