@@ -44,6 +44,10 @@ def bapl(folder, cohort, run):
     for name, region in {"ctx": "frontal", "WhlCbl": "cerebellum"}.items():
         mask = nib.Nifti1Image(regions.masks()[region].astype(np.uint8), template.mni_grid().affine)
         mask.to_filename(folder / f"centiloid/voi_{name}_2mm.nii")
+    shutil.copytree(folder / "centiloid", folder / "my_regions")
+    (folder / "visits.csv").write_text(
+        f"patient,file,date\nP,{scans[0].name},2024-01-31\nP,{scans[1].name},2025-07-15\n"
+    )
     for name in ("1a2b3c4d", "5e6f7a8b"):
         shutil.copytree(run.folder, folder / f"runs/bapl-{name}")
 
