@@ -92,7 +92,10 @@ def dataset_of(start: Callable[[int], Iterator[Any]], *, like: Any) -> tf.data.D
         items = tf.data.Dataset.from_tensors(number).repeat().map(next_item)
         return items.take_while(as_written(lambda exists, item: exists)).map(as_written(lambda exists, item: item))
 
-    return tf.data.Dataset.range(1).flat_map(one_pass)
+    # There is nothing to tune, and closing an iterator waits for the tuner's nap, which grows as long as the pass.
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    return tf.data.Dataset.range(1).flat_map(one_pass).with_options(options)
 
 
 def shuffled_rows(count: int, size: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
