@@ -50,8 +50,13 @@ class Prepared(Store):
         return str(self.get("content", self.key))
 
 
-def prepare_cases(cases: Sequence[Case], preparation: Preparation) -> tuple[list[Prepared], list[str]]:
-    """Return the cases that could be read, and a message for each that could not."""
+def prepare_cases(
+    cases: Sequence[Case], preparation: Preparation, meanwhile: Callable[[], None] | None = None
+) -> tuple[list[Prepared], list[str]]:
+    """Return the cases that could be read, and a message for each that could not.
+
+    `meanwhile` is called if this process would otherwise only wait for workers.
+    """
     root = cache_folder() / "prepared"
     method = (repr(preparation), digest_step(preparation))
 
@@ -66,6 +71,8 @@ def prepare_cases(cases: Sequence[Case], preparation: Preparation) -> tuple[list
     jobs = -1 if len(missing) > _WORTH_WORKERS else 1
     workers = Parallel(n_jobs=jobs, return_as="generator", idle_worker_timeout=5)
     messages = workers(delayed(_prepare)(entry, preparation) for entry in missing)
+    if meanwhile and jobs != 1:
+        meanwhile()
 
     failed = {}
     for message, entry in zip(track(messages, "Preparing", len(missing)), missing, strict=True):

@@ -1,7 +1,7 @@
 """From the user's files to a checked and prepared cohort, with every problem found at once."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from kerasmed.files import atomic_write
 from kerasmed.progress import say
 from kerasmed.reports.groups import require_columns
 from kerasmed.serving import layout
+from kerasmed.startup import start_tensorflow
 from kerasmed.training.cache import Prepared, prepare_cases
 from kerasmed.training.cache_folder import cache_folder
 from kerasmed.training.task import C, Task
@@ -55,8 +56,8 @@ def read_headers(task: Task[Any, C]) -> C:
     return replace(cohort, cases=sound, problems=problems)
 
 
-def prepare(task: Task[Any, C], cohort: C) -> Intake:
-    prepared, unreadable = prepare_cases(cohort.cases, task.preparation(cohort))
+def prepare(task: Task[Any, C], cohort: C, meanwhile: Callable[[], None] | None = None) -> Intake:
+    prepared, unreadable = prepare_cases(cohort.cases, task.preparation(cohort), meanwhile)
     usable = [case for case in prepared if not case.problem]
     problems = [*unreadable, *_shared_scans(prepared)]
     if usable:
@@ -66,7 +67,7 @@ def prepare(task: Task[Any, C], cohort: C) -> Intake:
 
 def require_prepared(task: Task[Any, C], cohort: C) -> Intake:
     """Prepare the cohort, stop at its problems, and tell the user of all else."""
-    found = prepare(task, cohort)
+    found = prepare(task, cohort, meanwhile=start_tensorflow)
     raise_problems(found.problems)
     for note in (*cohort.notes, *confounds(cohort.cases)):
         say(note)
