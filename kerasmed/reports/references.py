@@ -4,6 +4,10 @@ REFERENCES = {
     "Abadi et al. 2016": (
         "Abadi M, Barham P, Chen J, et al. TensorFlow: a system for large-scale machine learning. OSDI 2016:265-283."
     ),
+    "Beheshti et al. 2019": (
+        "Beheshti I, Nugent S, Potvin O, Duchesne S. Bias-adjustment in neuroimaging-based brain age frameworks: a "
+        "robust scheme. NeuroImage: Clinical 2019;24:102063."
+    ),
     "Bland and Altman 1986": (
         "Bland JM, Altman DG. Statistical methods for assessing agreement between two methods of clinical "
         "measurement. Lancet 1986;327:307-310."
@@ -36,6 +40,10 @@ REFERENCES = {
     "Isensee et al. 2021": (
         "Isensee F, Jaeger PF, Kohl SAA, et al. nnU-Net: a self-configuring method for deep learning-based "
         "biomedical image segmentation. Nature Methods 2021;18:203-211."
+    ),
+    "Jordan et al. 2024": (
+        "Jordan K, Jin Y, Boza V, et al. Muon: an optimizer for hidden layers in neural networks. 2024. "
+        "https://kellerjordan.github.io/posts/muon/"
     ),
     "Kingma and Welling 2014": "Kingma DP, Welling M. Auto-encoding variational Bayes. ICLR 2014.",
     "Li et al. 2021": (

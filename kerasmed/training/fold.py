@@ -49,6 +49,7 @@ class Fold:
         steps: int,
         learning_rate: Schedule,
         validate: Callable[[], Mapping[str, float]] | None = None,
+        keeps_last: bool = False,
         weights: Sequence[np.ndarray] | None = None,
         name: str = "network",
     ) -> None:
@@ -57,6 +58,7 @@ class Fold:
         Args:
             batches: yields at least `steps` batches, with no randomness but the generator's.
             validate: scores the validation cases after each epoch. The epoch with the least "loss" is kept.
+            keeps_last: keep the last epoch all the same. Once the rate has decayed, a lesser loss is mostly chance.
             weights: the network's starting weights, if not those that it was built with.
             name: tells this network from the fold's others, in file names and learning curves.
         """
@@ -84,7 +86,8 @@ class Fold:
             model_values = state.latest[: len(learner.model_variables)]
             if validate:
                 logs |= {f"validation_{key}": float(value) for key, value in validate().items()}
-                if all(logs["validation_loss"] <= earlier["validation_loss"] for earlier in state.history):
+                is_best = all(logs["validation_loss"] <= earlier["validation_loss"] for earlier in state.history)
+                if is_best and not keeps_last:
                     state.best = model_values
             state.history.append(logs)
             if epoch == epochs - 1:

@@ -19,6 +19,7 @@ from kerasmed.tasks.segmentation.settings import SegmentationSettings
 from kerasmed.tasks.segmentation.starting_model import StartingModel
 from kerasmed.training.feed import Batch
 from kerasmed.training.learner import Learner, Minimizer, Step, predicting
+from kerasmed.training.muon import Muon
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Blueprint:
     design: fct.Design | tuple[int, ...] | Callable[..., keras.Model]  # FCT's, a U-Net's widths, or a user's builder
     augment: Augmentation
     mixed_precision: bool
+    optimizer: str = "adam"
     class_balance: float = 0.0
     is_partly_drawn: bool = False
     loss: Callable[..., tf.Tensor] | None = None
@@ -127,7 +129,8 @@ class Network:
             losses = [self._loss(_shrunk(batch["truth"], 2**level), logits) for level, logits in enumerate(outputs)]
             return sum(float(weight) * each for weight, each in zip(weights / weights.sum(), losses, strict=True))
 
-        return Step.minimizing(loss, Minimizer(keras.optimizers.Adam(), network.trainable_variables))
+        optimizer = Muon() if self.blueprint.optimizer == "muon" else keras.optimizers.Adam()
+        return Step.minimizing(loss, Minimizer(optimizer, network.trainable_variables))
 
     def _loss(self, truth: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
         blueprint = self.blueprint

@@ -21,8 +21,9 @@ class Recipe:
     steps: int | None = None
     batch_size: int | None = None
     whole_epochs: bool  # an epoch shows every slice once, and validates on every slice
+    optimizer: str  # "muon" or "adam"
     learning_rate: float | None = None
-    schedule: str  # "cosine" or "plateau"
+    schedule: str  # "cosine", which keeps the last epoch, or "plateau", which keeps the one that validates best
     warm_up: float  # as a share of the epochs
     class_balance: float | None = None  # see `DiceCELoss`
     mixed_precision: bool
@@ -43,10 +44,11 @@ RECIPES = {
         whole_slices=False,
         foreground=0.75,
         largest_component="auto",
-        epochs=30,
+        epochs=24,
         whole_epochs=False,
+        optimizer="muon",
         schedule="cosine",
-        warm_up=1 / 20,
+        warm_up=1 / 48,
         mixed_precision=True,
         shift=0.08,
         warped=0.7,
@@ -65,6 +67,7 @@ RECIPES = {
         epochs=300,
         batch_size=10,
         whole_epochs=True,
+        optimizer="adam",
         learning_rate=1e-3,
         schedule="plateau",
         warm_up=1 / 6,

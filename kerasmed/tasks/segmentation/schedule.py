@@ -13,7 +13,7 @@ from kerasmed.tasks.segmentation.settings import SegmentationSettings
 from kerasmed.training import schedules
 
 FEWEST_STEPS = 20
-PASSES_IN_3D = 1.5  # over the training scans' voxels, in an epoch
+PASSES_IN_3D = 1.25  # over the training scans' voxels, in an epoch
 
 
 def completed(

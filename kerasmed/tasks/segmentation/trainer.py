@@ -145,6 +145,7 @@ class SegmentationTrainer(Trainer):
             design=builder or design_of(name, pipeline.plan, self.settings),
             augment=pipeline.augment,
             mixed_precision=pipeline.recipe.mixed_precision,
+            optimizer=pipeline.recipe.optimizer,
             class_balance=pipeline.recipe.class_balance or 0.0,
             is_partly_drawn=self.settings.ignore_label is not None,
             loss=self.settings.loss,
@@ -171,6 +172,7 @@ class SegmentationTrainer(Trainer):
             steps=steps,
             learning_rate=learning_rates(recipe),
             validate=validate,
+            keeps_last=recipe.schedule == "cosine",
             weights=network.weights_from(self.start, self.classes.names) if self.start else None,
             name=name,
         )

@@ -59,14 +59,16 @@ def training_of(
     planned = [f"{row}: {listed(plans.loc[row].unique(), 'or')}" for row in _PLANNED if row in plans.index]
     networks = capitalised(listed([_NETWORKS[name] for name in trained]))
     loss = "the given loss" if settings.loss else "Dice loss and cross-entropy"
+    recipe = settings.resolved
+    optimizer = "Muon (Jordan et al. 2024)" if recipe.optimizer == "muon" else "Adam"
+    kept = "last epoch" if recipe.schedule == "cosine" else "epoch with the least validation loss"
     text = (
-        f"{networks} {'were' if len(trained) > 1 else 'was'} trained on {loss}, by Adam, with random warps. The "
-        f"settings were {origin}. {'. '.join(map(capitalised, planned))}. The epoch with the least validation loss "
-        "was kept."
+        f"{networks} {'were' if len(trained) > 1 else 'was'} trained on {loss}, by {optimizer}, with random warps. "
+        f"The settings were {origin}. {'. '.join(map(capitalised, planned))}. The {kept} was kept."
     )
     if len(trained) == 1:
         return f"{text} The baseline was the average training mask."
-    if settings.resolved.network == "best" and not settings.builder:
+    if recipe.network == "best" and not settings.builder:
         text += " The model was whichever network had the better Dice on the validation patients."
     else:
         text += f" The model was {_NETWORKS[min(chosen)].partition(' (')[0]}."
