@@ -41,10 +41,8 @@ def our_step(size: int, mixed_precision: bool) -> Callable[[], float]:
     import keras
     import tensorflow as tf
 
-    from kerasmed.startup import keep_freed_memory
     from kerasmed.training.learner import Learner, supervised
 
-    keep_freed_memory()  # as the command does
     step = supervised(lambda batch, logits: keras.losses.categorical_crossentropy(batch["label"], logits, True))
     learner = Learner(partial(keras_network, size), step, seed=0, mixed_precision=mixed_precision)
     batch = dict(zip(("image", "label"), batch_of(size), strict=True))

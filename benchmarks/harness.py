@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from kerasmed.startup import start_tensorflow
+from kerasmed.startup import keep_freed_memory, start_tensorflow
 
 REAL_DATA = Path(__file__).parents[2] / "shared" / "data"
 
@@ -109,6 +109,7 @@ _work: list[Callable[[], Any]] = []  # of the one contestant in this process
 
 def _call(contestant: Contestant) -> Timing:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    keep_freed_memory()  # for the peers too
     _work[:] = _work or [contestant()]
     start, output = time.perf_counter(), _work[0]()
     return Timing(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6, output)

@@ -60,7 +60,10 @@ def in_torch(spacing: int, count: int, channels_last: bool) -> tuple[Any, Any]:
 def keras_prediction(folder: Path, form: str) -> Callable[[], np.ndarray]:
     import tensorflow as tf
 
+    from kerasmed.layers.by_slices import with_volumes_by_slices
+
     network, x = in_keras(folder, 1, form), tf.constant(volumes(1, 1))
+    network = network if form == "published" else with_volumes_by_slices(network)
     predict = tf.function(lambda x: tf.nn.log_softmax(network(x)))
     return lambda: predict(x).numpy()
 

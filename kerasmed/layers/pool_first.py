@@ -6,6 +6,7 @@ import keras
 import numpy as np
 from keras import layers, ops
 
+from kerasmed.layers import by_slices
 from kerasmed.layers.precision import pooling_dtype
 
 _AXES = (0, 1, 2, 3)
@@ -34,7 +35,7 @@ class PoolFirst(keras.Layer):
         norm, bias = self.norm, _full(self.conv.bias)
         sign = ops.where(_full(norm.gamma) < 0, -1.0, 1.0)
         kernel = _full(self.conv.kernel) * sign
-        y = ops.conv(x, ops.cast(kernel, x.dtype), padding="same")
+        y = by_slices.convolve(x, ops.cast(kernel, x.dtype))
         if training and self.trainable:
             mean, variance = self._moments(x, kernel, y)
             mean = sign * mean + bias
@@ -44,7 +45,7 @@ class PoolFirst(keras.Layer):
             mean, variance = _full(norm.moving_mean), _full(norm.moving_variance)
         scale = _full(norm.gamma) * ops.rsqrt(variance + norm.epsilon)
         offset = _full(norm.beta) + scale * (bias - mean)
-        pooled = ops.cast(ops.max_pool(ops.cast(y, pooling_dtype(self.compute_dtype)), 2, strides=2), x.dtype)
+        pooled = ops.cast(by_slices.max_pool(ops.cast(y, pooling_dtype(self.compute_dtype))), x.dtype)
         return pooled * ops.cast(scale * sign, x.dtype) + ops.cast(offset, x.dtype)
 
     def compute_output_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -57,9 +58,8 @@ class PoolFirst(keras.Layer):
         if x.shape[-1] > 1 or self.norm.synchronized:
             return ops.moments(_full(y), _AXES, synchronized=self.norm.synchronized)
         # With one channel in, they follow from the moments of the 27 neighbours, and no gradient passes through `y`.
-        patches = ops.reshape(
-            ops.conv(_full(x), np.eye(27, dtype="f4").reshape(3, 3, 3, 1, 27), padding="same"), (-1, 27)
-        )
+        neighbours = ops.convert_to_tensor(np.eye(27, dtype="f4").reshape(3, 3, 3, 1, 27))
+        patches = ops.reshape(by_slices.convolve(_full(x), neighbours), (-1, 27))
         count, weights = ops.cast(ops.shape(patches)[0], "float32"), ops.reshape(kernel, (27, -1))
         sums = ops.matmul(ops.ones((1, ops.shape(patches)[0])), patches)  # several times faster than a sum
         mean = ops.matmul(sums / count, weights)[0]

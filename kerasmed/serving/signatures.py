@@ -7,12 +7,14 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from kerasmed.layers.by_slices import with_volumes_by_slices
 from kerasmed.serving.card import Card
 
 
 def write_saved_model(folder: Path, model: keras.Model, card: Card) -> None:
+    fast = with_volumes_by_slices(model)
     # One function behind both signatures, so that the graph is traced and stored once.
-    serve = tf.function(lambda inputs: model(inputs, training=False), autograph=False)
+    serve = tf.function(lambda inputs: fast(inputs, training=False), autograph=False)
     arrays = {name: tf.TensorSpec(spec["shape"], spec["dtype"], name) for name, spec in card.inputs.items()}
     packed = {f"{name}_bytes": tf.TensorSpec([None], tf.string, f"{name}_bytes") for name in arrays}
     for name, spec in card.inputs.items():

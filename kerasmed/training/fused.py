@@ -5,35 +5,12 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from kerasmed.layers.stand_ins import with_stand_ins
+
 
 def with_fused_norms(model: keras.Model) -> keras.Model:
-    """A model on the very same layers and weights, whose batch norms train through the fused kernel.
-
-    `model` stays as it is. It is returned itself if it has a `call` of its own, or a loss that a copy would have
-    to be compiled with.
-    """
-
-    def replace(layer: Any) -> Any:
-        if _is_usual_norm(layer):
-            return FusedNorm(layer)
-        return with_fused_norms(layer) if isinstance(layer, keras.Model) else layer
-
-    is_functional = isinstance(model, keras.Function) and type(model).__module__.startswith("keras.")
-    if not is_functional or model.compiled or not any(map(_is_usual_norm, layers_in(model))):
-        return model
-    return keras.models.clone_model(model, clone_function=replace)
-
-
-def layers_in(layer: keras.Layer) -> list[keras.Layer]:
-    """The layer, and all layers within it at any depth. Keras lists only those of a model."""
-    found = {id(layer): layer}
-    waiting = [layer]
-    while waiting:
-        for value in keras.tree.flatten(list(vars(waiting.pop()).values())):
-            if isinstance(value, keras.Layer) and id(value) not in found:
-                found[id(value)] = value
-                waiting.append(value)
-    return list(found.values())
+    """A model on the very same layers and weights, whose batch norms train through the fused kernel."""
+    return with_stand_ins(model, _is_usual_norm, FusedNorm)
 
 
 class FusedNorm(keras.Layer):

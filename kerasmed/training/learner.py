@@ -9,6 +9,8 @@ import numpy as np
 import tensorflow as tf
 
 from kerasmed.host import precision, seeded
+from kerasmed.layers.by_slices import with_volumes_by_slices
+from kerasmed.layers.stand_ins import layers_in
 from kerasmed.serving.local import as_array
 from kerasmed.serving.predictor import Model
 from kerasmed.training import devices, fused
@@ -87,7 +89,8 @@ class Learner:
         self._is_plain = replicas == 1 and policy == "float32"
         with seeded(seed), self._strategy.scope(), precision(policy):
             self.network = build()
-            self._step = step(fused.with_fused_norms(self.network) if replicas == 1 else self.network)
+            fast = for_this_device(self.network)
+            self._step = step(fused.with_fused_norms(fast) if replicas == 1 else fast)
         owners = [self.network, *self._step.state]
         if replicas > 1:
             _share_statistics(owners)
@@ -139,10 +142,16 @@ class Learner:
         return self._step.run(batch)
 
 
+def for_this_device(model: keras.Model) -> keras.Model:
+    """The same model, in the form that is fastest here. A GPU has good 3D kernels."""
+    return model if tf.config.list_physical_devices("GPU") else with_volumes_by_slices(model)
+
+
 def predicting(model: keras.Model, signature: Any = None) -> Callable[[Any], Any]:
     """The model as a graph. It is told that it is not training, since a user's augmentation layers assume it is."""
     specs = None if signature is None else [signature]
-    return tf.function(lambda inputs: model(inputs, training=False), input_signature=specs, autograph=False)
+    fast = for_this_device(model)
+    return tf.function(lambda inputs: fast(inputs, training=False), input_signature=specs, autograph=False)
 
 
 def as_served(model: keras.Model, signature: Any = None) -> Model:
@@ -154,7 +163,7 @@ def as_served(model: keras.Model, signature: Any = None) -> Model:
 def _share_statistics(owners: Sequence[keras.Layer]) -> None:
     """Make every batch norm take its statistics over all replicas."""
     for owner in owners:
-        for layer in fused.layers_in(owner):
+        for layer in layers_in(owner):
             if isinstance(layer, keras.layers.BatchNormalization):
                 layer.synchronized = True
 

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from kerasmed.training.fused import layers_in, with_fused_norms
+from kerasmed.layers.stand_ins import layers_in
+from kerasmed.training.fused import with_fused_norms
 
 RNG = np.random.default_rng(0)
 
