@@ -55,7 +55,7 @@ def test_a_warped_template_is_warped_back():
 
 def test_a_warp_and_its_inverse_cancel():
     warp = random_warp(2)
-    left = warp.field + warp.each(warp.inverse().field)
+    left = warp.field + warp.each(resized(warp.inverse().field, warp.field.shape[1:]))
     assert np.abs(left[:, template.brain()]).mean() < 0.1
 
 
