@@ -123,7 +123,7 @@ def diagnose(
         return True, warnings
     better = [name for name, calls in baselines.items() if len(truth) > 1 and beats_chance(patients, truth, calls)]
     cause = (
-        f"A baseline ({', '.join(better)}) does beat chance, so there is a signal that the network misses: "
+        f"A baseline ({', '.join(better)}) does beat chance, so there is a signal that the model misses: "
         "try more epochs, or use the baseline."
         if better
         else "No baseline beats chance either, so the labels may not match the files, the data may hold no signal, "

@@ -4,7 +4,7 @@ Each source of movement is scaled to a size that is drawn without regard to the 
 spread tells of it. Face shape, seating and expressiveness differ far more between people than the tempo does.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +32,8 @@ _FILES = {  # each cue's file, columns and decimal places
     "action_units": ("AUs", _UNITS, 2),
 }
 
+Person = Callable[[bool, int, np.random.Generator], dict[str, np.ndarray]]  # as `simulate_tracks`
+
 
 def write_cohort(
     folder: Path,
@@ -40,6 +42,7 @@ def write_cohort(
     frames: int = 5000,
     cues: Collection[str] = ("landmarks", "pose", "gaze", "action_units"),
     seed: int = 0,
+    person: Person | None = None,
 ) -> None:
     """Write a folder for each interview, and the three split tables in DAIC-WOZ's proportions."""
     rng = np.random.default_rng(seed)
@@ -56,7 +59,7 @@ def write_cohort(
     for split, start, end in zip(_SPLITS, ends, ends[1:], strict=False):
         table[start:end].sort_values("Participant_ID").to_csv(folder / SPLIT_TABLES[split], index=False)
     jobs = [
-        delayed(_write_interview)(folder, name, slow, frames, cues, own)
+        delayed(_write_interview)(folder, name, person or simulate_tracks, slow, frames, cues, own)
         for name, slow, own in zip(table["Participant_ID"], positive, rng.spawn(people), strict=True)
     ]
     list(track(Parallel(n_jobs=-1, return_as="generator")(jobs), "Simulating", people))
@@ -120,9 +123,9 @@ def _expressions() -> np.ndarray:
 
 
 def _write_interview(
-    folder: Path, name: int, slow: bool, frames: int, cues: Collection[str], rng: np.random.Generator
+    folder: Path, name: int, person: Person, slow: bool, frames: int, cues: Collection[str], rng: np.random.Generator
 ) -> None:
-    tracks = simulate_tracks(slow, frames, rng)
+    tracks = person(slow, frames, rng)
     lost = ndimage.maximum_filter1d(rng.random(frames) < 0.001, 15)
     keys = np.c_[np.arange(1, frames + 1), np.arange(frames) / RATE, np.where(lost, 0.1, 0.97), ~lost]
     (folder := folder / f"{name}_P").mkdir()

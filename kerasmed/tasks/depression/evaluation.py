@@ -11,7 +11,7 @@ from kerasmed.reports import figures
 from kerasmed.reports.results import Results, Section
 from kerasmed.tasks.depression.recipe import Recipe
 from kerasmed.tasks.depression.rows import row_of
-from kerasmed.tasks.depression.scoring import score
+from kerasmed.tasks.depression.scoring import Answers, score
 from kerasmed.tasks.depression.settings import DepressionSettings
 from kerasmed.tasks.depression.wording import training_of
 from kerasmed.training.run_folder import Outcome, stack
@@ -24,16 +24,49 @@ def evaluate(outcomes: Sequence[Outcome], classes: Sequence[str], settings: Depr
     cases = [outcome.case for outcome in outcomes]
     rows = pd.DataFrame([row_of(outcome, outcome.prepared, classes, recipe.window) for outcome in outcomes])
     folds = np.array([outcome.fold for outcome in outcomes])
-    results = score(cases, rows, classes, stack(outcomes, "commonest"), stack(outcomes, "summary_probabilities"), folds)
+    regression, network = (_answers(outcomes, name) for name in ("regression", "network"))
+    results = score(cases, rows, classes, stack(outcomes, "commonest"), regression, network, folds)
 
     by_class = {name: [outcome for outcome in outcomes if outcome.case.label == name] for name in classes}
-    sections = list(results.sections)
+    sections = [*results.sections, _choices(outcomes)]
     if "attention" in outcomes[0]:
         sections.append(_attention(by_class, settings.cues))
     sections.append(_score_over_time(by_class, recipe.window_seconds))
     warnings = [*results.warnings, *_warnings(outcomes, recipe)]
-    wording = replace(results.wording, training=training_of(settings, classes))
+    finding = f"{results.wording.finding} {_chosen_in_words(outcomes)}".strip()
+    wording = replace(results.wording, training=training_of(settings, classes), finding=finding)
     return replace(results, sections=sections, warnings=warnings, wording=wording)
+
+
+def _answers(outcomes: Sequence[Outcome], name: str) -> Answers:
+    probabilities = stack(outcomes, name)
+    if probabilities.shape[1] > 2:
+        return Answers(probabilities.argmax(axis=1), probabilities)
+    is_positive = probabilities[:, 1] >= stack(outcomes, f"{name}_threshold").astype(np.float32)
+    return Answers(is_positive.astype(int), probabilities)
+
+
+def _answering(outcomes: Sequence[Outcome]) -> dict[int, str]:
+    """What answered in each fold."""
+    return dict(sorted({outcome.fold: str(outcome["answering"]) for outcome in outcomes}.items()))
+
+
+def _chosen_in_words(outcomes: Sequence[Outcome]) -> str:
+    folds = _answering(outcomes)
+    count = sum("regression" in words for words in folds.values())
+    if not count:
+        return ""
+    where = "" if count == len(folds) else f" in {count} of the {len(folds)} folds"
+    return f"The model was the regression on summary statistics{where}, not the network."
+
+
+def _choices(outcomes: Sequence[Outcome]) -> Section:
+    table = pd.DataFrame(_answering(outcomes).items(), columns=["Fold", "Model"])
+    text = (
+        "A regression on levels reads the resting face and the head's angle, which may tell of the person or the "
+        "camera and not of behaviour. The exported model's card says which of the two it is."
+    )
+    return Section("Network or regression", text, table)
 
 
 def _attention(by_class: dict[str, list[Outcome]], cues: Sequence[str]) -> Section:

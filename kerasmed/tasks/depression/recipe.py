@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 Sampling = Literal["first", "all"]
+Choice = Literal["best", "network", "regression"]
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,7 @@ class Recipe:
     frame_rate: float  # that recordings are brought to
     window: int  # in frames at that rate
     sampling: Sampling
+    classifier: Choice  # what is exported
     preset: str  # TDCN's widths
     paths: int
     balance: bool  # draw the classes equally often
@@ -38,6 +40,7 @@ RECIPES = {
         frame_rate=6,
         window=128,
         sampling="all",
+        classifier="best",
         preset="compact",
         paths=1,
         balance=True,
@@ -56,6 +59,7 @@ RECIPES = {
         frame_rate=30,
         window=5000,
         sampling="first",
+        classifier="network",
         preset="paper",
         paths=2,
         balance=False,

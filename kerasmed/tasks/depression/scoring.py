@@ -1,6 +1,7 @@
 """The metrics of a table of rows, for cross-validation and `evaluate` alike."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,15 +22,23 @@ NOTICE = (
 )
 
 
+class Answers(NamedTuple):
+    """The network's or the regression's alone."""
+
+    predicted: np.ndarray
+    probabilities: np.ndarray
+
+
 def score(
     cases: Sequence[Case],
     rows: pd.DataFrame,
     classes: Sequence[str],
     commonest: np.ndarray,
-    summary_probabilities: np.ndarray | None = None,
+    regression: Answers | None = None,
+    network: Answers | None = None,
     folds: np.ndarray | None = None,
 ) -> Results:
-    """Score each case's `row_of`, beside the commonest class and, if given, the baseline on summary statistics."""
+    """Score each case's `row_of`, beside the commonest class and, in a run, each classifier alone."""
     labels = [case.label for case in cases]
     truth = positions_in(classes, labels)
     predicted = positions_in(classes, rows["prediction"])
@@ -43,19 +52,19 @@ def score(
 
     metrics = _metrics(cases, classes, predicted, scores) | briers
     baselines = {"commonest": _metrics(cases, classes, commonest)}
-    curves = {"network": scores}
+    curves = {"model": scores}
     rivals = {}
-    if summary_probabilities is not None:
-        by_summary = summary_probabilities.argmax(axis=1)
-        rivals["summary statistics"] = by_summary
-        curves["summary statistics"] = summary_probabilities[:, 1]
-        baselines["summary_statistics"] = _metrics(cases, classes, by_summary, summary_probabilities[:, 1])
-        baselines["summary_statistics"]["brier"] = brier(
-            bootstrap, truth[:, None] == sought, summary_probabilities[:, sought]
-        )
-        metrics["f1_over_summary_statistics"] = metrics["f1"] - baselines["summary_statistics"]["f1"]
+    if regression and network:
+        rivals = {"summary statistics": regression.predicted, "the network alone": network.predicted}
+        curves |= {"summary statistics": regression.probabilities[:, 1], "network": network.probabilities[:, 1]}
+        summary = _metrics(cases, classes, regression.predicted, regression.probabilities[:, 1])
+        summary["brier"] = brier(bootstrap, truth[:, None] == sought, regression.probabilities[:, sought])
+        baselines["summary_statistics"] = summary
+        metrics["f1_over_summary_statistics"] = metrics["f1"] - summary["f1"]
+        alone = _metrics(cases, classes, network.predicted, network.probabilities[:, 1])
+        metrics |= {f"{name}_network": alone[name] for name in ("f1", "auc") if name in alone}
 
-    pictures = [figures.confusion(truth, predicted, classes, "The network")]
+    pictures = [figures.confusion(truth, predicted, classes, "The model's answers")]
     if len(classes) == 2:
         # The commonest class has an F1 of 0, which is too easy to beat.
         baselines["always_positive"] = _metrics(cases, classes, np.ones_like(truth))

@@ -1,13 +1,13 @@
 """The settings of depression screening."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from kerasmed.data.cues import Cue
 from kerasmed.data.openface import CREDIBLE_RATES
 from kerasmed.errors import InputError
 from kerasmed.serving.settings import PredictSettings
-from kerasmed.tasks.depression.recipe import RECIPES, Recipe, Sampling
+from kerasmed.tasks.depression.recipe import RECIPES, Choice, Recipe, Sampling
 from kerasmed.training.settings import Settings
 
 
@@ -29,6 +29,9 @@ class DepressionSettings(Settings):
     """Frames that OpenFace is less sure of count as failed. By default, the recipe's."""
     sampling: Sampling | None = None
     """Read each recording's first window, or all its windows. By default, the recipe's."""
+    classifier: Choice | None = None
+    """Export the network, the regression on summary statistics, or whichever validates best. By default the best,
+    and the network for the paper or where you change the network."""
     network: Literal["tdcn", "tcn", "cnn"] = "tdcn"
     """TDCN, or a baseline: a plain temporal convolutional network, or a small CNN."""
     no_attention: bool = False
@@ -47,7 +50,10 @@ class DepressionSettings(Settings):
     @property
     def resolved(self) -> Recipe:
         """The recipe, with the flags that override it."""
-        return self.overriding(RECIPES[self.recipe])
+        recipe = RECIPES[self.recipe]
+        if self.builder or self.loss or self.no_attention or (self.network, self.pooling) != ("tdcn", "max"):
+            recipe = replace(recipe, classifier="network")
+        return self.overriding(recipe)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -146,7 +146,8 @@ class DepressionTask(Task[DepressionSettings, DepressionCohort]):
         rows[windows[other_sampling]] = {"sampling": other_sampling}
 
         shown = ("accuracy", "auc") if len(self.classes(cohort)) == 2 else ("accuracy",)
-        return [Experiment("Ablations", label, changes, shown) for label, changes in rows.items()]
+        network_alone = {"classifier": "network"}
+        return [Experiment("Ablations", label, network_alone | changes, shown) for label, changes in rows.items()]
 
 
 def _usual_positive(names: Sequence[str]) -> str:

@@ -1,22 +1,22 @@
-"""Training the network on windows, with its scaling, its threshold and the summary-statistics baseline."""
+"""Training the network on windows, fitting the regression beside it, and choosing between them."""
 
 from collections.abc import Sequence
 
 import keras
 import numpy as np
 import tensorflow as tf
-from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.metrics import roc_auc_score
 
 from kerasmed.data.cues import LANDMARKS, Channels
 from kerasmed.evaluation.thresholds import screening_threshold
 from kerasmed.models.tdcn import build_tdcn
+from kerasmed.progress import say
 from kerasmed.serving.export import Export
 from kerasmed.serving.predictor import call_on_one
 from kerasmed.simulation.faces import RATE, simulate_tracks
-from kerasmed.tasks.depression import inference
+from kerasmed.tasks.depression import features, inference
 from kerasmed.tasks.depression.pipeline import DepressionPipeline, Scaling, labels_of
+from kerasmed.tasks.depression.regression import balanced_loss, fit_regression
 from kerasmed.tasks.depression.settings import DepressionSettings
 from kerasmed.training import schedules
 from kerasmed.training.cache import Prepared
@@ -27,6 +27,8 @@ from kerasmed.training.run_folder import Outcome
 from kerasmed.training.store import Arrays
 from kerasmed.training.task import Trainer
 
+LEAST_LEAD = 0.02  # in validation AUC. Between equals, the regression has learnt from more people
+
 
 class DepressionTrainer(Trainer):
     def __init__(self, settings: DepressionSettings, channels: Channels, classes: Sequence[str]) -> None:
@@ -35,6 +37,7 @@ class DepressionTrainer(Trainer):
         self.classes = list(classes)
 
         self.shapes = {cue: (self.recipe.window, len(names)) for cue, names in channels.items()}
+        self.features = features.describe(channels, self.recipe.window)
         self.scalers = inference.build_scalers(self.shapes)
         self.learner = Learner(self._build, self._step, seed=settings.seed, augment=Scaling(self.scalers))
         self.classifier = inference.build_inference(self.learner.inference(), self.scalers, classes, self.recipe)
@@ -47,10 +50,11 @@ class DepressionTrainer(Trainer):
         truth = labels_of(fold.validation, self.classes)
 
         def validate() -> dict[str, float]:
-            probabilities = self._probabilities(fold.validation)
-            errors = -np.log(probabilities[np.arange(len(truth)), truth] + 1e-9)
-            weights = 1 / np.bincount(truth)[truth] if recipe.balance else None
-            return {"loss": np.average(errors, weights=weights)}
+            self.learner.update_twin()
+            probabilities = self._stacked(fold.validation, "network")
+            if recipe.balance:
+                return {"loss": balanced_loss(probabilities, truth)}
+            return {"loss": -np.log(probabilities[np.arange(len(truth)), truth] + 1e-9).mean()}
 
         fold.fit(
             self.learner,
@@ -61,22 +65,15 @@ class DepressionTrainer(Trainer):
             validate=validate,
         )
 
-        threshold = 0.5
-        if recipe.fit_threshold and len(self.classes) == 2:
-            threshold = screening_threshold(self._probabilities(fold.validation)[:, 1], truth == 1)
-        inference.set_threshold(self.classifier.exported, threshold)
-
         self.commonest = np.bincount(pipeline.labels).argmax()
-        everyone = [*fold.train, *fold.validation]
-        regression = LogisticRegression(C=0.1, class_weight="balanced", max_iter=999)
-        self.baseline = make_pipeline(StandardScaler(), regression)
-        self.baseline.fit([self._summary(case) for case in everyone], labels_of(everyone, self.classes))
+        self._fit_regression_and_choose(fold)
+        say(f"{fold.title}: the model is {self.answering}.")
 
     def predict(self, case: Prepared) -> Arrays:
-        return self._outputs(case) | {
-            "summary_probabilities": self.baseline.predict_proba([self._summary(case)])[0],
-            "commonest": self.commonest,
-        }
+        outputs = self._outputs(case)
+        del outputs["features"]
+        thresholds = {f"{name}_threshold": value for name, value in self.thresholds.items()}
+        return outputs | thresholds | {"commonest": self.commonest, "answering": self.answering}
 
     def export(self, outcomes: Sequence[Outcome]) -> Export:
         recipe = self.recipe
@@ -84,8 +81,36 @@ class DepressionTrainer(Trainer):
             "window": recipe.window,
             "least_confidence": recipe.least_confidence,
             "drop_outliers": recipe.drop_outliers,
+            "classifier": self.chosen,
         }
-        return Export(self.classifier.exported, self._example(), inference.about(list(self.shapes), recipe), details)
+        about = inference.about(list(self.shapes), recipe, self.answering)
+        return Export(self.classifier.exported, self._example(), about, details)
+
+    def _fit_regression_and_choose(self, fold: Fold) -> None:
+        everyone = [*fold.train, *fold.validation]
+        labels = labels_of(everyone, self.classes)
+        patients = [case.case.patient for case in everyone]
+        regression = fit_regression(self._stacked(everyone, "features"), self.features, labels, patients)
+        self.classifier.set_regression(regression)
+
+        truth = labels[len(fold.train) :]
+        by_network = self._stacked(fold.validation, "network")
+        self.thresholds = {
+            "network": self._threshold(by_network, truth),
+            "regression": self._threshold(regression.held_out, labels),
+        }
+
+        self.chosen = self.recipe.classifier
+        if self.chosen == "best":
+            lead = _auc(by_network, truth) - _auc(regression.held_out[len(fold.train) :], truth)
+            self.chosen = "network" if lead > LEAST_LEAD else "regression"
+        self.answering = "the network" if self.chosen == "network" else f"the regression on {regression.reads}"
+        self.classifier.set_choice(self.chosen, self.thresholds[self.chosen])
+
+    def _threshold(self, probabilities: np.ndarray, truth: np.ndarray) -> float:
+        if self.recipe.fit_threshold and len(self.classes) == 2:
+            return screening_threshold(probabilities[:, 1], truth == 1)
+        return 0.5
 
     def _schedule(self) -> schedules.Schedule:
         if self.recipe.cosine_decay:
@@ -123,13 +148,8 @@ class DepressionTrainer(Trainer):
     def _outputs(self, case: Prepared) -> dict[str, np.ndarray]:
         return call_on_one(self._model, {cue: case[cue][None] for cue in self.shapes})
 
-    def _probabilities(self, cases: Sequence[Prepared]) -> np.ndarray:
-        """By the network as it stands, also in the middle of training."""
-        self.learner.update_twin()
-        return np.array([self._outputs(case)["probabilities"] for case in cases])
-
-    def _summary(self, case: Prepared) -> np.ndarray:
-        return np.concatenate([case[f"{cue}_{kind}"] for cue in self.shapes for kind in ("mean", "spread")])
+    def _stacked(self, cases: Sequence[Prepared], output: str) -> np.ndarray:
+        return np.array([self._outputs(case)[output] for case in cases])
 
     def _example(self) -> dict[str, np.ndarray]:
         """A simulated face, and for the other cues noise of the training people's size."""
@@ -143,3 +163,11 @@ class DepressionTrainer(Trainer):
             noise = mean + np.sqrt(variance) * rng.standard_normal((frames, len(mean)))
             example[cue] = (face[cue][::stride] if cue in LANDMARKS else noise)[None].astype(np.float32)
         return example
+
+
+def _auc(probabilities: np.ndarray, truth: np.ndarray) -> float:
+    """The mean over the classes that are there, each against the rest."""
+    present = np.unique(truth)
+    if len(present) < 2:
+        return 0.5
+    return float(np.mean([roc_auc_score(truth == label, probabilities[:, label]) for label in present]))

@@ -19,6 +19,8 @@ def wording_of(classes: Sequence[str], metrics: Metrics) -> Wording:
     names = {
         "f1_over_summary_statistics": "F1 less that of regression on summary statistics",
         "summary_statistics": "regression on summary statistics",
+        "f1_network": "F1 of the network alone",
+        "auc_network": "area under the ROC curve of the network alone",
         "always_positive": f'always "{classes[-1]}"',
     }
     if len(classes) == 2:
@@ -61,9 +63,14 @@ def training_of(settings: DepressionSettings, classes: Sequence[str]) -> str:
         f"windows of {seconds}, whose scores were averaged" if recipe.sampling == "all" else f"the first {seconds}"
     )
     chosen = "The epoch and the threshold were" if recipe.fit_threshold and len(classes) == 2 else "The epoch was"
-    baselines = ["logistic regression on each channel's mean and spread", "the commonest class"]
+    baselines = ["that regression", "the commonest class"]
     if len(classes) == 2:
         baselines.append("a constant positive answer")
+    model = {
+        "best": "The model was the regression, unless the network was clearly better on the validation patients.",
+        "network": "The model was the network.",
+        "regression": "The model was the regression.",
+    }[recipe.classifier]
     epochs = epochs_in_words(recipe.epochs, recipe.least_steps, recipe.batch_size)
     official = " The data set's official split was used." if settings.official_split else ""
     return (
@@ -71,5 +78,7 @@ def training_of(settings: DepressionSettings, classes: Sequence[str]) -> str:
         f"{recipe.frame_rate:g} frames a second.{seating} {network} read {cues} in {windows}. It was trained by "
         f"{'SGD' if recipe.optimizer == 'sgd' else 'Adam'} from a learning rate of {recipe.learning_rate:g}, for "
         f"{epochs}. {chosen} chosen on the validation patients. "
+        "A logistic regression read each channel's level, spread, spectrum in octaves and kurtosis; which of these, "
+        f"and its penalty, were chosen by cross-validation within each fold's training patients. {model} "
         f"The baselines were {listed(baselines)}.{official}"
     )

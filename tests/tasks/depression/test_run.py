@@ -6,10 +6,12 @@ import keras
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import special
 
 import kerasmed
 from kerasmed.data.screening import SPLIT_TABLES
 from kerasmed.errors import InputError
+from kerasmed.serving.layout import read_card
 from kerasmed.serving.local import LocalModel
 from kerasmed.simulation.faces import simulate_tracks, write_cohort
 from kerasmed.tasks.depression.settings import DepressionSettings
@@ -36,9 +38,11 @@ def tracks(frames, seed=0):
     return {cue: found[cue][None, ::5] for cue in ("landmarks", "pose")}
 
 
-def test_the_network_finds_a_signal_that_summary_statistics_miss(run):
+def test_the_network_and_the_regression_both_find_the_tempo(run):
     metrics, page = run.metrics, run.report.read_text()
-    assert metrics["learnt"] and metrics["metrics"]["f1_over_summary_statistics"]["value"] > 0.2
+    assert metrics["learnt"] and metrics["metrics"]["auc_network"]["value"] > 0.8
+    assert metrics["baselines"]["summary_statistics"]["auc"]["value"] > 0.9
+    assert "regression on tempo" in page
     assert all(words in page for words in ("not a diagnosis", "Attention by cue", "Score over time", "By sex"))
 
 
@@ -53,11 +57,13 @@ def test_the_results_by_sex_and_the_brier_score_follow_from_the_predictions(run)
     assert run.metrics["metrics"]["brier"]["value"] == pytest.approx(brier)
 
 
-def test_a_recording_is_the_mean_of_its_windows_whatever_its_batch(run):
+def test_the_regressions_logit_is_the_mean_of_its_windows_whatever_the_batch(run):
+    assert read_card(run.model).details["classifier"] == "regression"
     model, people = LocalModel(run.model), [tracks(300, seed) for seed in range(3)]
     together = model({cue: np.concatenate([each[cue] for each in people]) for cue in people[0]})
     assert together["window_probabilities"].shape == (3, 3, 2) and together["valid"].all()
-    np.testing.assert_allclose(together["score"], together["window_probabilities"][..., 1].mean(axis=1), atol=1e-6)
+    logits = np.log(together["window_probabilities"]).mean(axis=1)
+    np.testing.assert_allclose(together["probabilities"], special.softmax(logits, axis=1), atol=1e-5)
     np.testing.assert_allclose(together["score"], [model(each)["score"][0] for each in people], atol=1e-5)
 
 
@@ -121,6 +127,23 @@ def test_your_own_network_and_loss_that_answer_one_class_are_diagnosed(short, tm
     assert first.startswith("Nothing was learnt") and second.startswith("Every prediction is")
     assert run.metrics["patients"] == len(pd.read_csv(short / SPLIT_TABLES["test"]))
     assert run.model.is_relative_to(run.folder)
+
+
+def test_the_network_is_exported_where_it_finds_what_no_channel_shows_alone(tmp_path):
+    def person(positive, frames, rng):
+        found = simulate_tracks(False, frames, rng)
+        pitch, yaw = found["pose"][:, 3:5].T
+        found["pose"][:, 4] = yaw.mean() + (pitch - pitch.mean()) * (1 if positive else -1)
+        return found
+
+    (data := tmp_path / "data").mkdir()
+    write_cohort(data, 40, frames=700, cues=("pose",), person=person)
+    places = {"data": data, "out": tmp_path / "run", "models": tmp_path / "models"}
+    run = kerasmed.train("depression", **places, cues=("pose",), official_split=True, epochs=3)
+    assert read_card(run.model).details["classifier"] == "network"
+    assert (
+        run.metrics["metrics"]["auc"]["value"] > 0.95 > run.metrics["baselines"]["summary_statistics"]["auc"]["value"]
+    )
 
 
 def test_three_classes_of_any_name_are_learnt_from_the_first_window(short, tmp_path):
