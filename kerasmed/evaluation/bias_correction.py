@@ -1,4 +1,4 @@
-"""Undoing a regression's pull towards the mean, without needing the true value."""
+"""The line of a regression's pull towards the mean."""
 
 from dataclasses import dataclass
 

@@ -18,7 +18,7 @@ MOST_CODES = 6  # a column with more different numbers than this is a measuremen
 NOT_STATED = "not stated"
 
 
-def require_columns(cases: Sequence[Case], by: Sequence[str]) -> None:
+def require_columns(cases: Sequence[Case], by: Sequence[str], flag: str = "--by") -> None:
     """Raise `InputError` unless each name is a column that puts patients into groups, and so identifies no one."""
     headings = _headings(cases)
     traits = {trait for case in cases for trait in case.traits}
@@ -26,14 +26,14 @@ def require_columns(cases: Sequence[Case], by: Sequence[str]) -> None:
         if bare(name) not in {*map(bare, headings), *traits}:
             listed = ", ".join(f'"{heading}"' for heading in headings)
             advice = f"Choose from {listed}." if headings else "Give a table that has it, with --labels."
-            raise InputError(f'--by: there is no column "{name}", other than any that names the patients. {advice}')
+            raise InputError(f'{flag}: there is no column "{name}", other than any that names the patients. {advice}')
         values = values_of(cases, name)
         if values.isna().all():
-            raise InputError(f'--by: the column "{name}" is empty.')
+            raise InputError(f'{flag}: the column "{name}" is empty.')
         patients = len({case.patient for case, value in zip(cases, values.notna(), strict=True) if value})
         if not is_measurement(values) and values.nunique() > min(MOST_GROUPS, max(2, patients - 1)):
             raise InputError(
-                f'--by: the column "{name}" has {values.nunique()} different values for {patients} patients. '
+                f'{flag}: the column "{name}" has {values.nunique()} different values for {patients} patients. '
                 f"Name a column of numbers, or of up to {MOST_GROUPS} groups that patients share."
             )
 

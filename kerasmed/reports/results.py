@@ -59,4 +59,5 @@ class Results:
     wording: Wording = field(default_factory=Wording)
     score_group: Callable[[np.ndarray], Metrics] | None = None  # the main metrics of the cases at these positions
     measurements: Mapping[str, np.ndarray] = field(default_factory=dict)  # of each case, to describe the cohort
+    compared: Sequence[int] = ()  # outcomes that are only set beside the scored ones; `score_group` counts without them
     masks: Mapping[str, Writer] = field(default_factory=dict)  # the held-out ones, by their path in the run folder

@@ -42,7 +42,8 @@ def write_results(
     settings = task.settings
     usable = [case.case for case in cases if not case.problem]
     left_out = [case for case in cases if case.problem]
-    scored = [outcome.case for outcome in outcomes]
+    compared = {index: outcomes[index].case for index in results.compared}
+    scored = [outcome.case for index, outcome in enumerate(outcomes) if index not in compared]
     unscored = _unscored(usable, splits)
 
     warnings = [*results.warnings, *warnings]
@@ -53,6 +54,7 @@ def write_results(
         warnings.append("This is a control: the labels were shuffled.")
 
     trained_on = [case for some in unscored.values() for case in some]
+    unscored = {**unscored, "compared with the controls": list(compared.values())}
     report = Report(
         title=task.title,
         headline=task.headline,

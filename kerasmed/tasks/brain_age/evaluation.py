@@ -12,7 +12,9 @@ from kerasmed.reports.names import title_of
 from kerasmed.reports.results import Results, Section
 from kerasmed.tasks.brain_age import figures
 from kerasmed.tasks.brain_age.calibration import cross_calibrated
-from kerasmed.tasks.brain_age.scoring import answer_of, score
+from kerasmed.tasks.brain_age.comparison import with_comparison
+from kerasmed.tasks.brain_age.groups import group_of
+from kerasmed.tasks.brain_age.scoring import score, sex_answer
 from kerasmed.tasks.brain_age.settings import BrainAgeSettings
 from kerasmed.tasks.brain_age.targets import targets_of
 from kerasmed.tasks.brain_age.wording import with_training
@@ -21,22 +23,32 @@ from kerasmed.training.run_folder import Outcome
 
 def evaluate(outcomes: Sequence[Outcome], settings: BrainAgeSettings) -> Results:
     cases = [outcome.case for outcome in outcomes]
+    groups = np.array([group_of(case) for case in cases])
+    if settings.target == "age":
+        ages, spreads = column(outcomes, "age"), column(outcomes, "spread")
+        answers = pd.DataFrame(cross_calibrated(targets_of(cases), ages, spreads, _folds(outcomes), groups == ""))
+    else:
+        answers = pd.DataFrame(map(sex_answer, column(outcomes, "male_score")))
+    if not any(groups):
+        return _evaluate_controls(outcomes, answers, settings)
+
+    controls = [outcome for outcome in outcomes if not group_of(outcome.case)]
+    results = _evaluate_controls(controls, answers[groups == ""], settings)
+    table = answers.assign(group=np.where(groups == "", "controls", groups), **_members(outcomes, settings))
+    return replace(with_comparison(results, cases, answers), predictions=table)
+
+
+def _evaluate_controls(outcomes: Sequence[Outcome], answers: pd.DataFrame, settings: BrainAgeSettings) -> Results:
+    """Without --group, everyone is one."""
+    cases = [outcome.case for outcome in outcomes]
     truth = targets_of(cases)
     is_age = settings.target == "age"
-    folds = np.array([outcome.fold for outcome in outcomes])
-
-    if is_age:
-        outputs = cross_calibrated(truth, column(outcomes, "age"), column(outcomes, "spread"), folds)
-        baselines = {"mean_age": column(outcomes, "mean")}
-    else:
-        outputs = [{"male_score": male_score} for male_score in column(outcomes, "male_score")]
-        baselines = {"commonest": column(outcomes, "mean").round()}
+    members = _members(outcomes, settings)
+    baselines = {"mean_age": column(outcomes, "mean")} if is_age else {"commonest": column(outcomes, "mean").round()}
     baselines["elastic_net"] = column(outcomes, "elastic_net")
-    # The last name is left over where the ensemble has no ridge regression.
-    members = dict(zip([*settings.members, "ridge"], column(outcomes, "members").T, strict=False))
     if "ridge" in members:  # alone, it is often the strongest simple rival
         baselines["ridge"] = members["ridge"]
-    results = score(cases, pd.DataFrame(map(answer_of, outputs)), baselines, folds)
+    results = score(cases, answers, baselines, _folds(outcomes))
 
     bootstrap = Bootstrap([case.patient for case in cases])
     headline = "mae" if is_age else "auc"
@@ -72,6 +84,15 @@ def evaluate(outcomes: Sequence[Outcome], settings: BrainAgeSettings) -> Results
         warnings.append(f"The exported model would refuse {refused} of these scans as not valid.")
     table = results.predictions.assign(**compared)
     return replace(results, metrics=metrics, predictions=table, sections=sections, warnings=warnings, wording=wording)
+
+
+def _members(outcomes: Sequence[Outcome], settings: BrainAgeSettings) -> dict[str, np.ndarray]:
+    # The last name is left over where the ensemble has no ridge regression.
+    return dict(zip([*settings.members, "ridge"], column(outcomes, "members").T, strict=False))
+
+
+def _folds(outcomes: Sequence[Outcome]) -> np.ndarray:
+    return np.array([outcome.fold for outcome in outcomes])
 
 
 def column(outcomes: Sequence[Outcome], name: str) -> np.ndarray:

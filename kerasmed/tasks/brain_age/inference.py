@@ -35,7 +35,10 @@ ABOUT = {
     "white": "The same for white matter.",
     PROCESSED: f"A map processed as the training maps were, over its mean in the brain, {_GRID}",
     "age": "In years: the networks' mean, averaged with the ridge regression if there is one.",
-    "corrected_age": "(age - b) / a, which undoes the pull towards the mean age. It needs no true age.",
+    "corrected_age": (
+        "(age - b) / a, kept within the training ages, which undoes the pull towards the mean age. Where the true age "
+        "is known, age - (a · true age + b) is the steadier delta."
+    ),
     "is_corrected": "False if the slope a was too near zero to use; corrected_age is then just the age.",
     "spread": "In years: the width of the networks' distribution, scaled to match the held-out errors.",
     "sex": "F or M. Empty if not valid.",
@@ -110,7 +113,7 @@ def _age_outputs(age: KerasTensor, probabilities: KerasTensor, bins: np.ndarray)
 
     numbers = frozen_einsum(one, "ab,bc->ac", np.array([Calibration()]), "calibration")
     calibration = Calibration(*(numbers[:, index] for index in range(numbers.shape[1])))
-    return calibration.apply(age[:, 0], spread)
+    return calibration.apply(age[:, 0], spread, ops)
 
 
 def _checks(name: str, stacks: Stacks) -> list[KerasTensor]:

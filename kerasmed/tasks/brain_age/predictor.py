@@ -13,10 +13,11 @@ from kerasmed.errors import InputError, raise_problems
 from kerasmed.progress import say
 from kerasmed.reports.results import Results
 from kerasmed.serving.outputs import Outputs
-from kerasmed.serving.predictor import Model, Predictor
+from kerasmed.serving.predictor import Model, Predictor, call_on_one
+from kerasmed.tasks.brain_age.calibration import Calibration
 from kerasmed.tasks.brain_age.maps import PROCESSED
 from kerasmed.tasks.brain_age.preparation import T1Preparation, check_t1, is_same_kind, model_inputs
-from kerasmed.tasks.brain_age.scoring import answer_of, score
+from kerasmed.tasks.brain_age.scoring import score, sex_answer
 from kerasmed.tasks.brain_age.settings import BrainAgePredictSettings
 from kerasmed.tasks.brain_age.targets import OLDEST, read_labelled, targets_of
 
@@ -52,16 +53,13 @@ class BrainAgePredictor(Predictor):
         return model_inputs(prepared, self.card.contract["maps"])
 
     def answer(self, case: Case, prepared: Mapping[str, Any], model: Model, outputs: Outputs) -> Mapping[str, Any]:
-        row = answer_of({name: values[0] for name, values in model(self.inputs(prepared)).items()})
+        found = call_on_one(model, self.inputs(prepared))
         quality = {"registration_quality": round(prepared["quality"], 3)}
         if self.card.contract["target"] == "sex":
-            return row | quality
+            return sex_answer(found["male_score"]) | quality
 
-        if isinstance(case.label, int | float):
-            row["true_age"] = case.label
-            row["delta"] = row["age"] - case.label
-            row["corrected_delta"] = row["corrected_age"] - case.label
-
+        true_age = case.label if isinstance(case.label, int | float) else None
+        row = Calibration.of_card(self.card.details).answer(found["age"], found["spread"], true_age)
         notes = []
         youngest, oldest = self.card.details["ages"]
         if not youngest <= row.get("true_age", row["age"]) <= oldest:

@@ -19,21 +19,15 @@ from kerasmed.tasks.brain_age.targets import LEAST_MALE_SCORE, SEXES, targets_of
 from kerasmed.tasks.brain_age.wording import AGE_WORDING, sex_wording
 
 
-def answer_of(outputs: Mapping[str, Any]) -> dict[str, Any]:
-    """One case's columns of predictions.csv, from its outputs without their batch axis."""
-    if "male_score" in outputs:
-        return {"sex": SEXES[int(outputs["male_score"] >= LEAST_MALE_SCORE)], "male_score": outputs["male_score"]}
-    return {
-        "age": outputs["age"],
-        "corrected_age": outputs["corrected_age"] if outputs["is_corrected"] else np.nan,
-        "spread": outputs["spread"],
-    }
+def sex_answer(male_score: float) -> dict[str, Any]:
+    """One case's columns of predictions.csv, as `Calibration.answer` gives them for age."""
+    return {"sex": SEXES[int(male_score >= LEAST_MALE_SCORE)], "male_score": male_score}
 
 
 def score(
     cases: Sequence[Case], answers: pd.DataFrame, baselines: Mapping[str, np.ndarray], folds: np.ndarray | None = None
 ) -> Results:
-    """`answers` has each case's `answer_of`. A baseline gives ages, or male scores. Only a run has `folds`."""
+    """`answers` has each case's columns. A baseline gives ages, or male scores. Only a run has `folds`."""
     if "male_score" in answers:
         return _score_sexes(cases, answers, baselines, folds)
     return _score_ages(cases, answers, baselines)
@@ -44,22 +38,21 @@ def _score_ages(cases: Sequence[Case], answers: pd.DataFrame, baselines: Mapping
     bootstrap = Bootstrap(patients)
     truth = targets_of(cases)
     predicted = answers["age"].to_numpy(float)
-    corrected = answers["corrected_age"].to_numpy(float)
-    is_corrected = bool(np.isfinite(corrected).all())
     delta = predicted - truth
-    corrected_delta = corrected - truth
+    corrected_delta = answers["corrected_delta"].to_numpy(float)
+    is_corrected = bool(np.isfinite(corrected_delta).all())
 
     metrics = regression_metrics(bootstrap, truth, predicted)
     learnt, warnings = diagnose_regression(patients, truth, predicted, baselines)
     pictures = [scatter(truth, predicted, "Before correction")]
     if is_corrected:
-        for name, estimate in regression_metrics(bootstrap, truth, corrected).items():
+        for name, estimate in regression_metrics(bootstrap, truth, truth + corrected_delta).items():
             metrics[f"corrected_{name}"] = estimate
-        pictures.append(scatter(truth, corrected, "After correction"))
+        pictures.append(scatter(truth, answers["corrected_age"].to_numpy(float), "After correction"))
     else:
         warnings.append(
             f"Bias correction is withheld: predicted age rises by under {LEAST_SLOPE} years a year, or too few "
-            "patients show that it rises, so dividing by that slope would only magnify noise."
+            "patients show that it rises, so there is no line to correct by."
         )
     metrics["within_two_spreads"] = bootstrap.share(np.abs(delta) <= 2 * answers["spread"].to_numpy(float))
 
@@ -72,12 +65,13 @@ def _score_ages(cases: Sequence[Case], answers: pd.DataFrame, baselines: Mapping
 
     text = (
         "Delta is the predicted age less the true one. Any model pulls its answers towards the mean age, so delta "
-        "falls with age; the correction undoes that, at the price of larger errors. It never saw the patients shown."
+        "falls with age; the correction takes off the delta that is usual at the true age. Its line never saw the "
+        "patients shown. Since it uses their true ages, only the figures before it are the model's accuracy."
     )
     return Results(
         metrics,
         {name: regression_metrics(bootstrap, truth, ages) for name, ages in baselines.items()},
-        answers.assign(true_age=truth, delta=delta, corrected_delta=corrected_delta),
+        answers,
         [Section("Predicted age", text, pictures=pictures)],
         warnings,
         learnt,

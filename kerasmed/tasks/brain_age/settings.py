@@ -19,6 +19,10 @@ LEAST_TRAINING = 4  # patients in a fold
 class BrainAgeSettings(Settings):
     target: Literal["age", "sex"] = "age"
     """What to predict."""
+    group: str | None = None
+    """A column of diagnoses. Only the controls are learnt from, and each other group's delta is set beside theirs."""
+    controls: str | None = None
+    """The controls' value in that column, if it is not a usual word such as control, healthy, HC or CN."""
     processed: bool = False
     """The files are maps of the brain alone, already in MNI space: use them as they are."""
     inputs: tuple[str, ...] | None = None
@@ -50,6 +54,10 @@ class BrainAgeSettings(Settings):
         super().__post_init__()
         self.require_within(seeds=(1, 100), batch=(2, 4096), train_share=(0.01, 1))
         self.require_within(dropout=(0, 0.95), shift=(0, 8), mix_up=(0, 10))
+        if self.controls and not self.group:
+            raise InputError("--controls needs --group, the column that holds it.")
+        if self.group and self.target != "age":
+            raise InputError("--group compares the deltas of age, so it cannot go with --target sex.")
         if self.inputs is not None:
             names = names_in(self.inputs)
             if self.processed:

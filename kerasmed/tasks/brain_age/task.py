@@ -9,6 +9,7 @@ from kerasmed.errors import InputError
 from kerasmed.imaging import template
 from kerasmed.reports.results import Results
 from kerasmed.serving import layout
+from kerasmed.tasks.brain_age import groups
 from kerasmed.tasks.brain_age.maps import MAPS, PROCESSED
 from kerasmed.tasks.brain_age.preparation import T1Preparation, check_t1, is_same_kind, usual_mix
 from kerasmed.tasks.brain_age.settings import LEAST_TRAINING, BrainAgeSettings
@@ -44,7 +45,10 @@ class BrainAgeTask(Task[BrainAgeSettings, Cohort]):
             raise InputError("--processed needs --data: the simulated scans are raw.")
         if labels is None:
             raise InputError(f"--data needs --labels, a table with a patient and their {settings.target} in each row.")
-        return read_labelled(data, labels, settings.target, settings.columns, settings.encoding)
+        cohort = read_labelled(data, labels, settings.target, settings.columns, settings.encoding)
+        if settings.group and not cohort.problems:
+            cohort.cases = groups.with_groups(cohort.cases, settings.group, settings.controls)
+        return cohort
 
     def check(self, cohort: Cohort, case: Case) -> None:
         check_t1(case.source)
@@ -64,6 +68,16 @@ class BrainAgeTask(Task[BrainAgeSettings, Cohort]):
         return case.label if isinstance(case.label, str) else float(case.label or 0) // 10
 
     def split(self, cohort: Cohort, cases: Sequence[Case]) -> list[splits.Split]:
+        controls = groups.controls_among(cases)
+        folds = self._split_controls(cohort, [cases[index] for index in controls])
+        folds = [groups.in_cohort(fold, controls) for fold in folds]
+        return groups.with_patients_tested(folds, cases, by_site=self.settings.leave_site_out)
+
+    def final_split(self, cases: Sequence[Case]) -> splits.Split:
+        controls = groups.controls_among(cases)
+        return groups.in_cohort(super().final_split([cases[index] for index in controls]), controls)
+
+    def _split_controls(self, cohort: Cohort, cases: Sequence[Case]) -> list[splits.Split]:
         settings = self.settings
         if settings.target == "sex":
             least = 2 if settings.leave_site_out else settings.folds

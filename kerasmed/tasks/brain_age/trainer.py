@@ -1,6 +1,5 @@
 """Training each member of the ensemble, from inputs that are computed once for all folds."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -18,8 +17,9 @@ from kerasmed.losses.age_bin_loss import divergence, soft_labels
 from kerasmed.models import sfcn
 from kerasmed.serving.export import Export
 from kerasmed.tasks.brain_age import inference
-from kerasmed.tasks.brain_age.calibration import Calibration
+from kerasmed.tasks.brain_age.calibration import Calibration, rounded_range
 from kerasmed.tasks.brain_age.evaluation import column
+from kerasmed.tasks.brain_age.groups import group_of
 from kerasmed.tasks.brain_age.linear import MOST_SCANS, fit_linear
 from kerasmed.tasks.brain_age.networks import REGION, build_network, build_scaler
 from kerasmed.tasks.brain_age.pipeline import Augmentation, BrainAgePipeline, age_bins, derive_inputs, sex_labels
@@ -30,7 +30,7 @@ from kerasmed.tasks.brain_age.targets import targets_of
 from kerasmed.training.cache import Prepared
 from kerasmed.training.feed import Batch
 from kerasmed.training.fold import Fold
-from kerasmed.training.learner import Learner, Minimizer, Step
+from kerasmed.training.learner import Learner, Minimizer, Step, for_this_device
 from kerasmed.training.run_folder import Outcome
 from kerasmed.training.store import Arrays
 from kerasmed.training.task import Trainer
@@ -77,6 +77,7 @@ class BrainAgeTrainer(Trainer):
 
         scalers = {stack: augment.scaler for stack, augment in self.augments.items()}
         self.model = inference.build_inference(settings, scalers, self.networks, self.bins)
+        self._fast_model = for_this_device(self.model)
         self._predict = tf.function(self._outputs_and_saliency, autograph=False)
 
     def fit(self, fold: Fold) -> None:
@@ -124,13 +125,13 @@ class BrainAgeTrainer(Trainer):
         if self.settings.processed:
             details["tissue_mix"] = usual_mix([outcome.prepared for outcome in outcomes])
         if self.is_age:
+            outcomes = [outcome for outcome in outcomes if not group_of(outcome.case)]
             true_ages = targets_of([outcome.case for outcome in outcomes])
             calibration = Calibration.fit(true_ages, column(outcomes, "age"), column(outcomes, "spread"))
-            inference.set_calibration(self.model, calibration)
+            youngest, oldest = details["ages"] = rounded_range(self.targets)
+            inference.set_calibration(self.model, calibration._replace(youngest=youngest, oldest=oldest))
             line = {"a": calibration.slope, "b": calibration.intercept}
             details["correction"] = line if calibration.has_correction else None
-            # Rounded outwards, since the youngest and the oldest are individuals.
-            details["ages"] = [5 * math.floor(self.targets.min() / 5), 5 * math.ceil(self.targets.max() / 5)]
             details["mean_age"] = round(self.targets.mean(), 1)
 
         example = model_inputs(example_maps(self.settings.prepared_spacing), self.settings.maps)
@@ -150,7 +151,7 @@ class BrainAgeTrainer(Trainer):
     def _outputs_and_saliency(self, maps: Batch) -> tuple[Batch, tf.Tensor]:
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(maps)
-            outputs = self.model(maps, training=False)
+            outputs = self._fast_model(maps, training=False)
         gradients = tape.gradient(outputs["age" if self.is_age else "male_score"], maps)
         return outputs, tf.add_n([tf.abs(each) for each in gradients.values() if each is not None])
 

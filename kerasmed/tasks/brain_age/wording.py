@@ -30,9 +30,9 @@ AGE_WORDING = Wording(
     names={
         **_MODELS,
         **_REGRESSION,
-        **{f"corrected_{key}": f"{name}, after correction" for key, name in _REGRESSION.items()},
+        **{f"corrected_{key}": f"{name}, after correction by true age" for key, name in _REGRESSION.items()},
         "mae": "mean absolute error (years)",
-        "corrected_mae": "mean absolute error, after correction (years)",
+        "corrected_mae": "mean absolute delta, after correction by true age (years)",
         "within_two_spreads": "share of errors within twice the predicted spread",
         "mean_delta": "mean delta (years)",
         "mean_corrected_delta": "mean delta, after correction (years)",
@@ -42,7 +42,8 @@ AGE_WORDING = Wording(
     source=_SOURCE,
     scoring=(
         "The main metric was the mean absolute error, before any correction. Where it could be fitted, a linear "
-        "correction of the bias towards the mean age came from other patients' held-out predictions."
+        "correction of the bias towards the mean age (Beheshti et al. 2019) came from other patients' held-out "
+        "predictions."
     ),
 )
 

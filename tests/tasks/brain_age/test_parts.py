@@ -6,7 +6,7 @@ from scipy import stats
 from kerasmed.data.cases import Cohort
 from kerasmed.errors import InputError
 from kerasmed.losses.age_bin_loss import divergence, soft_labels
-from kerasmed.tasks.brain_age.calibration import cross_calibrated
+from kerasmed.tasks.brain_age.calibration import Calibration, cross_calibrated
 from kerasmed.tasks.brain_age.linear import fit_linear
 from kerasmed.tasks.brain_age.networks import texture
 from kerasmed.tasks.brain_age.pipeline import age_bins
@@ -41,12 +41,28 @@ def test_a_folds_correction_and_spread_never_see_its_own_ages():
     ages = rng.uniform(20, 80, 100)
     predicted = 20 + 0.6 * ages + rng.normal(0, 3, 100)
     folds = np.arange(100) % 5
-    plain = pd.DataFrame(cross_calibrated(ages, predicted, np.ones(100), folds))
-    changed = pd.DataFrame(cross_calibrated(ages + 9 * (folds == 0), predicted, np.ones(100), folds))
+    controls = np.arange(100) < 90
 
-    assert abs(stats.spearmanr(plain["corrected_age"] - ages, ages)[0]) < 0.1
-    for name in ("corrected_age", "spread"):
-        np.testing.assert_array_equal(plain[name] == changed[name], folds == 0)
+    def answers(true_ages, predicted):
+        return pd.DataFrame(cross_calibrated(true_ages, predicted, np.ones(100), folds, controls))
+
+    plain = answers(ages, predicted)
+    assert abs(stats.spearmanr(plain["corrected_delta"], ages)[0]) < 0.1
+    assert plain["corrected_delta"].std() == pytest.approx(3, abs=0.4)  # dividing by the slope would give 5
+
+    shifted = answers(ages, predicted + 9 * (folds == 0))
+    np.testing.assert_array_equal(plain["spread"] == shifted["spread"], folds == 0)
+    np.testing.assert_allclose((shifted["corrected_delta"] - plain["corrected_delta"])[folds == 0], 9)
+    assert answers(ages, predicted + 9 * ~controls)[controls].equals(plain[controls])
+
+
+@pytest.mark.parametrize(
+    ("age", "true_age", "corrected"),
+    [(50, None, 50), (56, None, 60), (26, None, 20), (18, None, 18), (79, None, 85), (26, 22, 20), (26, 19, 19)],
+)
+def test_a_correction_stays_within_the_training_ages(age, true_age, corrected):
+    calibration = Calibration(slope=0.6, intercept=20, has_correction=1, youngest=20, oldest=85)
+    assert calibration.answer(age, 1, true_age)["corrected_age"] == pytest.approx(corrected)
 
 
 def test_the_texture_of_a_ramp_is_its_slope_and_its_bands_sum_to_one():

@@ -67,9 +67,8 @@ def test_the_export_corrects_with_the_line_through_the_held_out_predictions(run,
     table, answer = pd.read_csv(run.folder / "predictions.csv"), LocalModel(run.model)(maps_of(cases[0]))
     slope, intercept = np.polyfit(table["true_age"], table["age"], 1)
     assert answer["age"] == pytest.approx(answer["members"].mean(), abs=1e-3)
-    assert answer["is_corrected"] and answer["corrected_age"] == pytest.approx(
-        (answer["age"] - intercept) / slope, abs=1e-2
-    )
+    corrected = np.clip((answer["age"] - intercept) / slope, *layout.read_card(run.model).details["ages"])
+    assert answer["is_corrected"] and answer["corrected_age"] == pytest.approx(corrected, abs=1e-2)
 
 
 @pytest.mark.parametrize("fault", ["blank", "not finite", "unscaled", "only resized", "cropped", "smooth", "no grey"])
@@ -95,6 +94,8 @@ def test_a_raw_scan_gives_the_same_age_in_any_axis_order_and_scale(run, cases, t
     row = kerasmed.predict(run.model, tmp_path / "a.nii", age=40, out=tmp_path / "out").iloc[0]
     assert row["age"] == pytest.approx(LocalModel(run.model)(maps_of(cases[0]))["age"][0], abs=0.3)
     assert row["delta"] == pytest.approx(row["age"] - 40) and row["spread"] > 0
+    line = layout.read_card(run.model).details["correction"]
+    assert row["corrected_delta"] == pytest.approx(row["age"] - line["a"] * 40 - line["b"], abs=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -148,6 +149,24 @@ def test_on_a_single_split_the_held_out_ages_are_the_exports(processed, tmp_path
     assert held_out["corrected_age"].isna().all()
     errors = (held_out["age"] - held_out["true_age"]) / answers["spread"]
     assert np.sqrt(np.mean(errors**2)) == pytest.approx(1, abs=1e-2)
+
+
+def test_patients_whose_brains_look_older_are_compared_with_the_controls(processed, tmp_path):
+    data = shutil.copytree(processed["data"], tmp_path / "maps")
+    table = pd.read_csv(data / "labels.csv").assign(sex="F", dx="HC")
+    for index, age in enumerate((35, 45, 55)):
+        grey = aged_tissues((age + 25 - 20) / 60, np.random.default_rng(50 + index))[1]
+        nib.Nifti1Image(grey.astype("f4"), template.mni_grid().affine).to_filename(data / f"q{index}.nii")
+        table.loc[len(table)] = [f"q{index}", age, "F", "AD"]
+    table.to_csv(data / "labels.csv", index=False)
+
+    places = {"data": data, "labels": data / "labels.csv", "out": tmp_path / "run", "models": tmp_path / "models"}
+    run = kerasmed.train("brain-age", **processed | places, group="dx")
+    controls = run.predictions.query("group == 'controls'")
+    assert run.metrics["patients"] == layout.read_card(run.model).patients == 12 and len(run.predictions) == 15
+    assert run.metrics["metrics"]["mae"]["value"] == pytest.approx(controls["delta"].abs().mean())
+    assert run.metrics["metrics"]["delta_difference_AD"]["value"] > 3
+    assert "Patients and controls" in run.report.read_text()
 
 
 def test_a_map_of_another_tissue_among_the_processed_ones_is_named(processed, tmp_path):
