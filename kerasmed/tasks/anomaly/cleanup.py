@@ -13,7 +13,6 @@ from kerasmed.tasks.anomaly.space import CEILING
 
 _SIGNS = {"bright": (1.0,), "dark": (-1.0,), "both": (1.0, -1.0), "none": ()}
 _SPATIAL_AXES = (1, 2, 3)
-_BISECTIONS = 13
 
 
 @dataclass(frozen=True)
@@ -59,19 +58,6 @@ def without_small_parts(mask: np.ndarray, least_voxels: float) -> np.ndarray:
     kept = np.zeros_like(mask)
     kept[mask] = sizes[numbers] >= least_voxels
     return kept
-
-
-def fit_threshold(heats: Sequence[np.ndarray], least_voxels: Sequence[float], most_flagged: float) -> float:
-    """The lowest threshold at which the masks, rid of their small parts, hold at most so many voxels in all."""
-    low, high = 0.0, CEILING
-    for _ in range(_BISECTIONS):
-        middle = (low + high) / 2
-        masks = (without_small_parts(heat > middle, least) for heat, least in zip(heats, least_voxels, strict=True))
-        if sum(map(np.count_nonzero, masks)) > most_flagged:
-            low = middle
-        else:
-            high = middle
-    return high
 
 
 def _neighbours(values: Any, axis: int, reach: int, xp: Any) -> list[Any]:

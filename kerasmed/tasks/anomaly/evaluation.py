@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 
 from kerasmed.data.masks import write_mask
+from kerasmed.evaluation.intervals import Bootstrap, Estimate
 from kerasmed.reports.names import title_of
 from kerasmed.reports.results import Metrics, Results, Section, Wording
 from kerasmed.tasks.anomaly import figures
 from kerasmed.tasks.anomaly.outcomes import INSERTED, OWN, HeldOutScan, held_out_scans
 from kerasmed.tasks.anomaly.scoring import RULES, score
 from kerasmed.tasks.anomaly.settings import AnomalySettings
+from kerasmed.tasks.anomaly.threshold import CONFIDENCE, promise_in_words
 from kerasmed.tasks.anomaly.thresholding import Thresholding
 from kerasmed.tasks.anomaly.wording import METHODS, with_training
 from kerasmed.training.run_folder import Outcome
@@ -25,7 +27,9 @@ def evaluate(outcomes: Sequence[Outcome], settings: AnomalySettings) -> Results:
     scans = [scan for outcome in outcomes for scan in held_out_scans(outcome)]
     case_of = [index for index, outcome in enumerate(outcomes) for _ in held_out_scans(outcome)]
     results = score([scan.outcome.case.patient for scan in scans], [scan.counts for scan in scans], case_of)
-    metrics, baselines = results.metrics, results.baselines
+    metrics = {**results.metrics, "healthy_within_rate": _within_rate(scans, false_positive_rate)}
+    is_promised = all(outcome["is_promised"] for outcome in outcomes)
+    promise = promise_in_words(false_positive_rate, is_promised)
     with_lesions = [scan for scan in scans if scan.model_counts.lesion_voxels]
 
     methods = outcomes[0]["methods"].tolist()
@@ -34,12 +38,13 @@ def evaluate(outcomes: Sequence[Outcome], settings: AnomalySettings) -> Results:
         results.wording,
         settings,
         methods,
+        promise=promise,
         is_threshold_held_out=all(outcome["held_out_threshold"] for outcome in outcomes),
         has_simulated_lesions=any(scan.variant == INSERTED for scan in scans),
     )
     text = (
         f"The model is the {titles[0]}. Lesions sought in each contrast: {', '.join(outcomes[0]['kinds'])}. "
-        f"Each threshold is set to flag {100 * false_positive_rate:g}% of healthy brain. {RULES}"
+        f"{promise} {RULES}"
     )
     curves = [figures.curves(with_lesions, titles)] if with_lesions else []
     sections = [Section("Methods compared", text, _comparison(outcomes, results, wording), curves)]
@@ -53,9 +58,10 @@ def evaluate(outcomes: Sequence[Outcome], settings: AnomalySettings) -> Results:
     text = "Lesions have no class of their own. One that passes for a tissue of its own intensity does not show."
     sections.append(Section("The segmentor's output", text, pictures=[figures.tissue_histograms(scans)]))
 
-    warnings = _scan_warnings(outcomes, scans) + _metric_warnings(metrics, baselines, false_positive_rate)
+    warnings = _scan_warnings(outcomes, scans) + _metric_warnings(metrics, results.baselines, is_promised)
     return replace(
         results,
+        metrics=metrics,
         predictions=pd.DataFrame(map(_row, outcomes)),
         sections=sections,
         warnings=warnings,
@@ -63,6 +69,14 @@ def evaluate(outcomes: Sequence[Outcome], settings: AnomalySettings) -> Results:
         wording=wording,
         masks={path: partial(_write_mask, scan, name) for scan in scans for name, path in _mask_files(scan).items()},
     )
+
+
+def _within_rate(scans: Sequence[HeldOutScan], false_positive_rate: float) -> Estimate:
+    """The share of healthy scans that have no more than this flagged."""
+    counts = [scan.model_counts for scan in scans]
+    shares = [np.nan if each.lesion_voxels else each.flagged_voxels / each.scored_voxels for each in counts]
+    is_within = np.where(np.isnan(shares), np.nan, np.less_equal(shares, false_positive_rate))
+    return Bootstrap([scan.outcome.case.patient for scan in scans]).share(is_within)
 
 
 def _has_learnt(metrics: Metrics) -> bool:
@@ -122,10 +136,9 @@ def _scan_warnings(outcomes: Sequence[Outcome], scans: Sequence[HeldOutScan]) ->
     return warnings
 
 
-def _metric_warnings(metrics: Metrics, baselines: Mapping[str, Metrics], false_positive_rate: float) -> list[str]:
+def _metric_warnings(metrics: Metrics, baselines: Mapping[str, Metrics], is_promised: bool) -> list[str]:
     auprc = metrics["auprc"].value
     flagged_percent = metrics["healthy_flagged_percent"].value
-    intended_percent = 100 * false_positive_rate
 
     warnings = []
     if np.isnan(auprc):
@@ -136,9 +149,6 @@ def _metric_warnings(metrics: Metrics, baselines: Mapping[str, Metrics], false_p
         warnings.append("Every mask is empty.")
     if baselines[Thresholding.name]["auprc"].value > auprc:
         warnings.append("Plain thresholding has a higher AUPRC than the cycle.")
-    if not 0.5 <= flagged_percent / intended_percent <= 2:
-        warnings.append(
-            f"The mask flags {flagged_percent:.2g}% of healthy brain, "
-            f"not the {intended_percent:g}% that it was set for."
-        )
+    if is_promised and metrics["healthy_within_rate"].high < CONFIDENCE:
+        warnings.append("More healthy test scans pass the false-positive rate than the threshold promises.")
     return warnings

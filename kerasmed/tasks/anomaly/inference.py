@@ -53,7 +53,7 @@ def example(space: Space, levels: np.ndarray, statistics: np.ndarray) -> np.ndar
     return scan[None].round(3).astype(np.float32)
 
 
-def about(space: Space, form: str, false_positive_rate: float, *, simulated_lesions: bool) -> dict[str, str]:
+def about(space: Space, form: str, promise: str, *, simulated_lesions: bool) -> dict[str, str]:
     """What the model card says of the inputs and outputs."""
     preparation = (
         "The scan must be registered to MNI space, freed of shading and stripped of its skull, not merely resized: "
@@ -70,8 +70,7 @@ def about(space: Space, form: str, false_positive_rate: float, *, simulated_lesi
         "tissues": "The probabilities of fluid, grey matter and white matter.",
         "anomaly": "The difference between scan and reconstruction, after any clean-up, as a share of white matter's "
         "intensity.",
-        "mask": f"Where that passes the threshold that flags {100 * false_positive_rate:g}% of a healthy brain, once "
-        "small parts go.",
+        "mask": f"Where that passes the threshold. Small parts are still to go. {promise}",
         "valid": "It is false for a scan that is blank, not finite, not registered and stripped, of another contrast "
         "than the training scans, or far more blurred.",
     }

@@ -44,7 +44,7 @@ class AnomalySettings(Settings):
     """What to flag. With auto, bright lesions on FLAIR and both kinds on other contrasts. By default
     auto, and both for the paper."""
     false_positive_rate: float = 0.002
-    """The share of a healthy brain that the mask may flag."""
+    """The share of a healthy brain that the mask may flag, in nine new scans of ten."""
     median: Literal[1, 3, 5, 7] | None = None
     """The width in voxels of the median filter; 1 turns it off. By default 3, and 1 for the paper."""
     erosion: float | None = None

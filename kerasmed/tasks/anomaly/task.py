@@ -29,7 +29,7 @@ class AnomalyTask(Task[AnomalySettings, Cohort]):
     name = "anomaly"
     title = "Lesion detection"
     headline = "auprc"
-    simulated_patients = 30
+    simulated_patients = 50  # so that ten set the threshold, and ten are tested
 
     def simulate(self, folder: Path, patients: int) -> None:
         from kerasmed.simulation.ageing import write_cohort

@@ -1,6 +1,5 @@
 """Fitting the cycle and its baselines to a fold, and a threshold to each."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cached_property, partial
@@ -12,7 +11,7 @@ from kerasmed.serving.export import Export
 from kerasmed.serving.predictor import Model
 from kerasmed.tasks.anomaly import inference
 from kerasmed.tasks.anomaly.autoencoders import Autoencoder, Gmvae, Vae
-from kerasmed.tasks.anomaly.cleanup import Cleanup, fit_threshold
+from kerasmed.tasks.anomaly.cleanup import Cleanup
 from kerasmed.tasks.anomaly.cycle import Cycle
 from kerasmed.tasks.anomaly.fanogan import Fanogan
 from kerasmed.tasks.anomaly.findings import model_inputs
@@ -21,6 +20,7 @@ from kerasmed.tasks.anomaly.outcomes import INSERTED, OWN, record
 from kerasmed.tasks.anomaly.pipeline import AnomalyPipeline, Augmentation
 from kerasmed.tasks.anomaly.preparation import AnomalyPreparation, Insertion
 from kerasmed.tasks.anomaly.settings import AnomalySettings
+from kerasmed.tasks.anomaly.threshold import FEWEST_TO_PROMISE, Threshold, limit_of, promise_in_words
 from kerasmed.tasks.anomaly.thresholding import Thresholding
 from kerasmed.training.cache import Prepared, prepare_cases
 from kerasmed.training.fold import Fold
@@ -30,7 +30,7 @@ from kerasmed.training.task import Trainer
 
 FORMS = ("continuous", "discrete")
 BASELINES: tuple[type[Autoencoder | Fanogan], ...] = (Autoencoder, Vae, Gmvae, Fanogan)
-MOST_FOR_THRESHOLD = 32  # scans: their maps are in memory together
+MOST_FOR_THRESHOLD = 99  # people
 
 
 class AnomalyTrainer(Trainer):
@@ -64,14 +64,12 @@ class AnomalyTrainer(Trainer):
             Thresholding.name: Thresholding(self.cleanup),
         }
 
-        # Healthy tissue that no network has learnt from, unless there are too few patients to spare any.
-        cases = fold.validation or fold.train
-        cases = cases[:: math.ceil(len(cases) / MOST_FOR_THRESHOLD)]
         self.is_threshold_held_out = bool(fold.validation)
+        cases = _for_threshold(fold)
         self.thresholds = {}
         for name, method in self.methods.items():
             self.thresholds[name] = self._fit_threshold(name, method, cases)
-            method.set_threshold(self.thresholds[name])
+            method.set_threshold(self.thresholds[name].value)
 
     def predict(self, case: Prepared) -> Arrays:
         scans = {OWN: case}
@@ -82,7 +80,8 @@ class AnomalyTrainer(Trainer):
 
         outcome = {
             "methods": list(self.methods),
-            "thresholds": list(self.thresholds.values()),
+            "thresholds": [each.value for each in self.thresholds.values()],
+            "is_promised": self.thresholds[self.settings.form].is_promised,
             "kinds": self.cleanup.kinds,
             "held_out_threshold": self.is_threshold_held_out,
         }
@@ -94,15 +93,15 @@ class AnomalyTrainer(Trainer):
         form = self.settings.form
         details = {
             "files": self.preparation.files,
-            "threshold": self.thresholds[form],
+            "threshold": self.thresholds[form].value,
+            "is_promised": self.thresholds[form].is_promised,
             "cleanup": asdict(self.cleanup),
             "smallest": self.recipe.smallest,
-            "thresholding": self.thresholds[Thresholding.name],
+            "thresholding": self.thresholds[Thresholding.name].value,
         }
         example = {"scan": inference.example(self.space, self.levels, self.statistics)}
-        about = inference.about(
-            self.space, form, self.settings.false_positive_rate, simulated_lesions=self.simulates_lesions
-        )
+        promise = promise_in_words(self.settings.false_positive_rate, self.thresholds[form].is_promised)
+        about = inference.about(self.space, form, promise, simulated_lesions=self.simulates_lesions)
         return Export(self._detectors[form, self.cleanup].model, example, about, details)
 
     def count_epochs(self, *, is_final: bool) -> int:
@@ -138,11 +137,23 @@ class AnomalyTrainer(Trainer):
         detector.set_usual(self.statistics)
         return detector
 
-    def _fit_threshold(self, name: str, method: Model, cases: Sequence[Prepared]) -> float:
-        heats = [
-            method(model_inputs(case))["anomaly"][0] * case["healthy"]
-            for case in track(cases, f"Threshold of {name}, scans", len(cases))
-        ]
-        least_voxels = [self.recipe.smallest / self.space.voxel_ml(case) for case in cases]
-        healthy_voxels = sum(case["healthy"].sum() for case in cases)
-        return fit_threshold(heats, least_voxels, self.settings.false_positive_rate * healthy_voxels)
+    def _fit_threshold(self, name: str, method: Model, cases: Sequence[Prepared]) -> Threshold:
+        limits: dict[str, float] = {}
+        for case in track(cases, f"Threshold of {name}, scans", len(cases)):
+            heat = method(model_inputs(case))["anomaly"][0] * case["healthy"]
+            most_flagged = self.settings.false_positive_rate * case["healthy"].sum()
+            limit = limit_of(heat, self.recipe.smallest / self.space.voxel_ml(case), most_flagged)
+            limits[case.case.patient] = max(limit, limits.get(case.case.patient, 0))
+        are_healthy = not any(case["truth"].any() for case in cases)
+        return Threshold.of(list(limits.values()), are_unseen_and_healthy=self.is_threshold_held_out and are_healthy)
+
+
+def _for_threshold(fold: Fold) -> list[Prepared]:
+    """Scans that no network has learnt from, if any can be spared, and healthy ones alone if they are enough."""
+    cases = fold.validation or fold.train
+    healthy = [case for case in cases if not case["truth"].any()]
+    if len({case.case.patient for case in healthy}) >= FEWEST_TO_PROMISE:
+        cases = healthy
+    people = sorted({case.case.patient for case in cases})
+    chosen = set(np.random.default_rng(fold.seed).permutation(people)[:MOST_FOR_THRESHOLD])
+    return [case for case in cases if case.case.patient in chosen]

@@ -38,6 +38,7 @@ _NAMES = {
     "lesion_precision": "share of flagged parts that are lesions",
     "scan_auc": "area under the ROC curve, by scan",
     "healthy_flagged_percent": "healthy brain flagged (%)",
+    "healthy_within_rate": "share of healthy scans within the false-positive rate",
     "prevalence_percent": "brain that is lesion (%)",
 }
 
@@ -63,6 +64,7 @@ def with_training(
     settings: AnomalySettings,
     methods: Sequence[str],
     *,
+    promise: str,
     is_threshold_held_out: bool,
     has_simulated_lesions: bool,
 ) -> Wording:
@@ -81,9 +83,8 @@ def with_training(
         f"one network learnt to divide healthy slices into tissues ({counted(recipe.epochs, 'epoch')}), and a second "
         f"to redraw them from {tissues} ({counted(recipe.generator_epochs, 'epoch')}), both by Adam in batches of "
         f"{recipe.batch_size}. The difference between a scan and its redrawing became a mask by "
-        f"{listed([step for step, is_used in steps.items() if is_used])}. The threshold was set to flag "
-        f"{100 * settings.false_positive_rate:g}% of healthy brain in the "
-        f"{'validation' if is_threshold_held_out else 'training'} patients. The model was set against "
+        f"{listed([step for step, is_used in steps.items() if is_used])}. The threshold was set on the "
+        f"{'validation' if is_threshold_held_out else 'training'} patients. {promise} The model was set against "
         f"{listed([_BASELINES[name] for name in methods[1:]])}, with the same rule for the mask."
     )
     if not has_simulated_lesions:

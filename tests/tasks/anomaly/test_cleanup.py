@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from kerasmed.imaging.scaling import typical_level
-from kerasmed.tasks.anomaly.cleanup import Cleanup, fit_threshold, lesion_kinds, without_small_parts
+from kerasmed.tasks.anomaly.cleanup import Cleanup, lesion_kinds, without_small_parts
 from kerasmed.tasks.anomaly.settings import AnomalySettings
+from kerasmed.tasks.anomaly.threshold import Threshold, limit_of
 from kerasmed.tasks.anomaly.thresholding import Thresholding
 
 
@@ -26,9 +27,22 @@ def test_the_filters_agree_with_scipy(median, erosion, kind):
 def test_the_threshold_flags_the_stated_share_of_new_scans_once_small_parts_are_gone():
     noise = np.random.default_rng(0).normal(size=(8, 60, 60, 60))
     heats = np.abs(ndimage.gaussian_filter(noise, 1, mode="wrap", axes=(1, 2, 3)))
-    threshold = fit_threshold(heats[:4], [5] * 4, 0.01 * heats[:4].size)
+    threshold = np.median([limit_of(heat, 5, 0.01 * heat.size) for heat in heats[:4]])
     assert np.mean([without_small_parts(heat > threshold, 5) for heat in heats[4:]]) == pytest.approx(0.01, rel=0.15)
     assert np.mean(heats[4:] > threshold) > 0.013
+
+
+@pytest.mark.parametrize("people", [9, 12, 19, 25])
+def test_the_promise_holds_for_nine_new_people_in_ten_however_long_the_tail(people):
+    limits = np.random.default_rng(people).lognormal(0, 2, (4000, people + 1))
+    thresholds = [Threshold.of(row[1:], are_unseen_and_healthy=True) for row in limits]
+    assert all(each.is_promised for each in thresholds)
+    assert 0.885 < np.mean(limits[:, 0] <= [each.value for each in thresholds]) < 0.94
+
+
+def test_nothing_is_promised_from_too_few_people_or_from_patients():
+    assert Threshold.of(range(8), are_unseen_and_healthy=True) == Threshold(3.5, is_promised=False)
+    assert Threshold.of(range(21), are_unseen_and_healthy=False) == Threshold(10, is_promised=False)
 
 
 def test_only_flair_is_taken_to_have_bright_lesions_and_thresholding_uses_it_alone():
