@@ -11,6 +11,7 @@ import pandas as pd
 
 from kerasmed.errors import InputError, naming
 from kerasmed.evaluation.intervals import describe
+from kerasmed.reports.summary import strongest
 from kerasmed.setting_types import flag_of
 from kerasmed.tasks import TASKS, part_of
 from kerasmed.training.run_folder import Run, read_record
@@ -85,16 +86,10 @@ def _results(run: Run) -> dict[str, Any]:
     metric = record["headline"]
     state = "finished" if (run.folder / "model.json").exists() else "not yet exported"
     results = {"state": state, "patients": record["patients"], "metric": metric, **record["metrics"][metric]}
-    if baseline := _best_baseline(record):
-        results |= {"baseline": baseline, "baseline_value": record["baselines"][baseline][metric]["value"]}
-    return results
-
-
-def _best_baseline(record: Mapping[str, Any]) -> str | None:
-    metric = record["headline"]
     values = {name: row[metric]["value"] for name, row in record["baselines"].items() if metric in row}
-    defined = {name: value for name, value in values.items() if value is not None}
-    return (min if metric == "mae" else max)(defined, key=defined.__getitem__, default=None)
+    if baseline := strongest(values, metric):
+        results |= {"baseline": baseline, "baseline_value": values[baseline]}
+    return results
 
 
 def _flags(task: str, settings: Mapping[str, Any]) -> str:

@@ -1,6 +1,6 @@
 """The report's opening sentences: what was tested, on whom, the result, and whether it beat the best baseline."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -11,13 +11,19 @@ from kerasmed.reports.names import LOWER_IS_BETTER, in_words, name_of, printed, 
 from kerasmed.reports.results import Metrics, Results
 
 
+def strongest(values: Mapping[str, float | None], metric: str) -> str | None:
+    """The name of the best defined value."""
+    defined = {
+        name: _sign(metric) * value for name, value in values.items() if value is not None and np.isfinite(value)
+    }
+    return max(defined, key=defined.__getitem__, default=None)
+
+
 def strongest_baseline(results: Results, headline: str) -> str | None:
     """The one with the best headline on the scored patients, which is the hardest test of the model."""
-    values = {
-        name: _sign(headline) * each[headline].value for name, each in results.baselines.items() if headline in each
-    }
-    defined = {name: value for name, value in values.items() if np.isfinite(value)}
-    return max(defined, key=defined.__getitem__, default=None)
+    return strongest(
+        {name: row[headline].value for name, row in results.baselines.items() if headline in row}, headline
+    )
 
 
 def summary(results: Results, headline: str, cases: Sequence[Case], design: str, *, simulated: bool) -> str:
