@@ -30,13 +30,13 @@ def with_comparison(results: Results, cases: Sequence[Case], answers: pd.DataFra
     metrics, names, rows, findings, warnings = {}, {}, [], [], []
     for group in sorted(set(groups)):
         members = bootstrap.within(groups == group)
-        rows.append([group or "controls", round(members.patients()), members.mean(ages), members.mean(deltas), ""])
+        portrait = [round(members.patients()), members.mean(ages), members.mean(deltas)]
         if not group:
+            rows.append(["controls", *portrait, ""])
             continue
         pair = bootstrap.within((groups == group) | (groups == ""))
-        difference = rows[-1][-1] = adjusted_difference(
-            pair, deltas, groups == group, np.hstack([*covariates.values()])
-        )
+        difference = adjusted_difference(pair, deltas, groups == group, np.hstack([*covariates.values()]))
+        rows.append([group, *portrait, difference])
         metrics[f"delta_difference_{group}"] = difference
         names[f"delta_difference_{group}"] = f'delta of "{group}" less the controls\', {adjusted} (years)'
         if np.isnan(difference.value):

@@ -82,7 +82,8 @@ class BrainAgeTrainer(Trainer):
 
     def fit(self, fold: Fold) -> None:
         rng = np.random.default_rng([fold.seed, fold.number])
-        train = self._share_of(fold.train, rng)
+        # A patient whom the starting model has seen is not scored, and must not be learnt from either.
+        train = self._share_of([case for case in fold.train if not group_of(case.case)], rng)
         self.targets = targets_of([case.case for case in train])
 
         pipelines = {
