@@ -21,7 +21,6 @@ from benchmarks.harness import REAL_DATA, measure, quiet
 from kerasmed.data.cases import Case
 from kerasmed.evaluation.segmentation import dice
 from kerasmed.imaging.components import largest_component
-from kerasmed.startup import keep_freed_memory
 from kerasmed.tasks.segmentation.settings import SegmentationSettings
 from kerasmed.tasks.segmentation.task import SegmentationTask
 
@@ -33,14 +32,15 @@ class Race:
     target: float
     scored: range  # the labels
     classes: int
-    most_seconds: float
+    seconds: tuple[float, float]  # of the first look, and after which a side is stopped
+    growth: tuple[float, float]  # of the time from one look to the next: far from the target, and near it
     window: tuple[int, int, int]  # MONAI's
     windows_a_batch: int
 
 
 RACES = {
-    "hippocampus": Race(0.85, range(1, 3), 3, 240, (48, 64, 48), 2),
-    "oasis": Race(0.75, range(1, 15), 20, 900, (64, 64, 64), 2),
+    "hippocampus": Race(0.85, range(1, 3), 3, (20, 240), (1.1, 1.04), (48, 64, 48), 2),
+    "oasis": Race(0.75, range(1, 15), 20, (50, 600), (1.35, 1.1), (64, 64, 64), 2),
 }
 
 
@@ -61,18 +61,19 @@ class Referee:
         self.train = [cohort.cases[index] for index in split.train]
         self.validation = [cohort.cases[index] for index in split.validation]
         self.start = time.perf_counter()
-        self.due = self.race.most_seconds / 15
+        self.due, self.most_seconds = self.race.seconds
 
     def __call__(self, predict: Predict) -> None:
         if (seconds := time.perf_counter() - self.start) < self.due:
             return
         reached = self.score(predict)
-        if reached >= self.race.target or seconds > self.race.most_seconds:
+        if reached >= self.race.target or seconds > self.most_seconds:
             self.result = seconds, reached
             raise Finished
         print(f"{reached:.3f} at {seconds:.0f} s", end="; ", file=sys.stderr, flush=True)
         self.start = time.perf_counter() - seconds
-        self.due = seconds * (1.1 if reached > self.race.target - 0.06 else 1.35)
+        far, near = self.race.growth
+        self.due = min(seconds * (near if reached > self.race.target - 0.06 else far), self.most_seconds)
 
     def score(self, predict: Predict) -> float:
         scores = []
@@ -133,10 +134,11 @@ def monai(referee: Referee, folder: Path) -> None:
     )
     steps = list(prepare.transforms)
     if max(nib.load(referee.train[0].source.path).shape) > max(race.window):
+        ratios = [(race.classes - 1) / 3, *[1] * (race.classes - 1)]  # a quarter lie anywhere, as ours do
         steps.append(transforms.ClassesToIndicesd("mask", num_classes=race.classes, max_samples_per_class=2000))
         steps.append(
             transforms.RandCropByLabelClassesd(
-                keys, "mask", race.window, num_classes=race.classes, indices_key="mask_cls_indices"
+                keys, "mask", race.window, ratios, race.classes, indices_key="mask_cls_indices"
             )
         )
         steps.append(transforms.SelectItemsd(keys))
@@ -153,8 +155,8 @@ def monai(referee: Referee, folder: Path) -> None:
     def predict(case: Case) -> np.ndarray:
         image = prepare({"image": case.source.path, "mask": case.mask.path})["image"].as_tensor()
         logits = inferers.sliding_window_inference(image[None], race.window, 2, network.eval(), mode="gaussian")
-        shape = nib.as_closest_canonical(nib.load(case.source.path)).shape
-        return logits.argmax(1)[0].numpy()[tuple(map(slice, shape))]
+        voxels = np.asarray(nib.as_closest_canonical(nib.load(case.source.path)).dataobj)
+        return logits.argmax(1)[0].numpy()[tuple(map(slice, voxels.shape))] * (voxels != 0)  # we skip blanks too
 
     while True:
         for batch in batches:
@@ -168,7 +170,6 @@ def monai(referee: Referee, folder: Path) -> None:
 
 def contestant(train: Callable[[Referee, Path], None], name: str, seed: int) -> Callable[[], tuple[float, float]]:
     def work() -> tuple[float, float]:
-        keep_freed_memory()
         with tempfile.TemporaryDirectory() as folder, quiet(), suppress(Finished):
             train(referee := Referee(name, seed), Path(folder))
         return referee.result
@@ -185,7 +186,9 @@ def run(name: str, seeds: list[int]) -> None:
             seconds, reached = measure(partial(contestant, train, name, seed), repeats=0).output
             times[side].append(seconds if reached >= target else np.inf)
             print(f"  seed {seed}, {side:<6} Dice {reached:.3f} at {seconds:.0f} s", flush=True)
-    print("  medians:", ", ".join(f"{side} {median(each):.0f} s" for side, each in times.items()))
+    for side, each in times.items():
+        middle = f"{median(each):.0f}" if median(each) < np.inf else f"over {RACES[name].seconds[1]}"
+        print(f"  median, {side:<6} {middle} s")
 
 
 if __name__ == "__main__":
